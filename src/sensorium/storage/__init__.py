@@ -1,0 +1,1 @@
+"""What Sensorium keeps on disk: run folders, study folders and checkpoints."""

@@ -1,0 +1,111 @@
+"""The folder of one training run."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from sensorium.errors import UserError
+from sensorium.storage.files import Record
+
+Columns = dict[str, NDArray[np.float64]]
+Row = Mapping[str, float]
+
+
+class TaskFacts(BaseModel):
+    """What a reader needs to make sense of a task's scores."""
+
+    score: str = "episode return"
+    landmarks: dict[str, float] = {}
+    """Scores with a meaning, such as surviving the whole episode, by that meaning."""
+    companion: str | None = None
+    """A column of the evaluations that belongs beside every verdict."""
+    map_sha256: str | None = None
+
+
+class RunRecord(Record):
+    """`run.json`."""
+
+    status: Literal["running", "done", "failed"] = "running"
+    error: str | None = None
+    steps: int = 0
+    train_seconds: float = 0
+    config: dict[str, Any]
+    swept: dict[str, Any] = {}
+    """This run's value on each axis of its study's sweep."""
+    task: TaskFacts = TaskFacts()
+    parameters: int = 0
+    observation_bytes: int = 0
+    versions: dict[str, str] = {}
+    hardware: dict[str, str] = {}
+    notes: list[str] = []
+    """Anything that kept the run from being an exact repeat of an unbroken one."""
+
+
+@dataclass(frozen=True)
+class NumberTable:
+    """A CSV file of numbers that grows by whole rows. An empty cell stands for NaN."""
+
+    path: Path
+
+    def append(self, rows: Sequence[Row]) -> None:
+        with self.path.open("a", encoding="utf-8", newline="") as file:
+            header = "" if file.tell() else ",".join(rows[0]) + "\n"
+            file.write(header + "".join(",".join(map(_cell, row.values())) + "\n" for row in rows))
+            file.flush()
+            os.fsync(file.fileno())
+
+    def size(self) -> int:
+        return self.path.stat().st_size if self.path.exists() else 0
+
+    def truncate(self, size: int) -> None:
+        if self.size() > size:
+            os.truncate(self.path, size)
+
+    def read(self) -> Columns:
+        """The columns by name, or nothing before the first row. A row that is still being written is left out."""
+        text = self.path.read_text(encoding="utf-8-sig") if self.path.exists() else ""
+        text = text.replace(",,", ",nan,").replace(",,", ",nan,").replace(",\n", ",nan\n")
+        lines = text.split("\n")[:-1]
+        if len(lines) < 2:
+            return {}
+        try:
+            return dict(zip(lines[0].split(","), np.loadtxt(lines[1:], delimiter=",", ndmin=2).T, strict=True))
+        except ValueError as error:
+            raise UserError(f"{self.path} is damaged: {error}") from None
+
+
+def _cell(number: float) -> str:
+    return "" if np.isnan(number) else f"{number:.12g}"
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.record_file = path / "run.json"
+        self.policy_file = path / "policy.safetensors"
+        self.picture_file = path / "input.png"
+        self.log_file = path / "log.txt"
+        self.lock_file = path / ".lock"
+        self.evaluations = NumberTable(path / "evaluations.csv")
+        self.floor = NumberTable(path / "floor.csv")
+        self.progress = NumberTable(path / "progress.csv")
+
+    def record(self) -> RunRecord:
+        if not self.record_file.is_file():
+            raise UserError(f"{self.path} is not a run folder: it has no run.json.")
+        return RunRecord.read(self.record_file)
+
+    def log(self, message: str) -> None:
+        with self.log_file.open("a", encoding="utf-8") as file:
+            file.write(log_line(message) + "\n")
+
+
+def log_line(message: str) -> str:
+    return f"{datetime.now().astimezone():%Y-%m-%d %H:%M:%S} {message}"

@@ -1,0 +1,62 @@
+"""The folder of a study: its plan, and a folder for each run."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from sensorium.settings import Settings
+from sensorium.storage.files import Record
+from sensorium.storage.run import RunFolder
+
+
+class Compare(Settings):
+    """The `[compare]` table: how the report judges."""
+
+    baseline: str | None = None
+    margin: float | None = Field(default=None, gt=0)
+    metric: str = "score"
+    target: float | None = None
+    """The score for "steps needed to reach"."""
+
+
+class PlannedRun(BaseModel):
+    folder: str
+    """Relative to the study's folder."""
+    env: str
+    input: str
+    agent: str
+    seed: int
+    swept: dict[str, Any] = {}
+
+
+class StudyRecord(Record):
+    """`study.json`."""
+
+    name: str
+    spec: dict[str, Any]
+    """The study file's content, with `--set` applied."""
+    compare: Compare = Compare()
+    runs: list[PlannedRun]
+    exploratory: str | None = None
+    """Why the verdict needs confirming although every run finished, such as "it was grown after a look"."""
+    fixed: dict[str, Any] = {}
+    """What the study settled when it first started: cores per run, device and precision."""
+    defaults: dict[str, Any] = {}
+    """By environment and agent, every setting as it was first resolved. Runs added later get the same."""
+
+
+class StudyFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.record_file = path / "study.json"
+        self.lock_file = path / ".lock"
+        self.report_file = path / "report.html"
+        self.results_file = path / "results.csv"
+
+    def record(self) -> StudyRecord | None:
+        return StudyRecord.read(self.record_file) if self.record_file.is_file() else None
+
+    def run_folders(self) -> list[RunFolder]:
+        """Every run that has started, at any depth. The folder may itself be one run."""
+        return [RunFolder(file.parent) for file in sorted(self.path.rglob("run.json"))]
