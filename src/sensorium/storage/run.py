@@ -37,8 +37,14 @@ class RunRecord(Record):
     steps: int = 0
     train_seconds: float = 0
     config: dict[str, Any]
+    given: list[str] = []
+    """The dotted keys that the user set. The rest of the config is defaults, which the run keeps."""
     swept: dict[str, Any] = {}
     """This run's value on each axis of its study's sweep."""
+    option_notes: dict[str, str] = {}
+    """What each swept or changed option of the input means, with its units."""
+    deployed_input: str | None = None
+    """The input without the features that only training uses."""
     task: TaskFacts = TaskFacts()
     parameters: int = 0
     observation_bytes: int = 0
@@ -46,6 +52,16 @@ class RunRecord(Record):
     hardware: dict[str, str] = {}
     notes: list[str] = []
     """Anything that kept the run from being an exact repeat of an unbroken one."""
+
+
+class TransferRecord(Record):
+    """`transfer/*.json`: the final policy's scores on another input than it was trained with."""
+
+    input: str
+    options: dict[str, Any]
+    """Where that input differs from the run's own, such as `{"labels.miss": 0.5}`."""
+    score: float
+    scores: list[float]
 
 
 @dataclass(frozen=True)
@@ -93,6 +109,7 @@ class RunFolder:
         self.picture_file = path / "input.png"
         self.log_file = path / "log.txt"
         self.lock_file = path / ".lock"
+        self.transfer_folder = path / "transfer"
         self.evaluations = NumberTable(path / "evaluations.csv")
         self.floor = NumberTable(path / "floor.csv")
         self.progress = NumberTable(path / "progress.csv")

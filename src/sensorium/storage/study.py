@@ -42,8 +42,6 @@ class StudyRecord(Record):
     """Why the verdict needs confirming although every run finished, such as "it was grown after a look"."""
     fixed: dict[str, Any] = {}
     """What the study settled when it first started: cores per run, device and precision."""
-    defaults: dict[str, Any] = {}
-    """By environment and agent, every setting as it was first resolved. Runs added later get the same."""
 
 
 class StudyFolder:

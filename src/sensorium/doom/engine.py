@@ -1,0 +1,170 @@
+"""One engine process: started privately, set up completely, and watched for stalls."""
+
+import contextlib
+import enum
+import itertools
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from typing import TypeVarTuple
+
+import vizdoom
+
+from sensorium.doom.scenarios import TICS_PER_STEP, Scenario
+from sensorium.errors import EngineError
+from sensorium.system import janitor
+from sensorium.system.patience import stall_seconds
+
+Arguments = TypeVarTuple("Arguments")
+
+# The engine's exceptions share no base class.
+_FAILURES = (
+    vizdoom.MessageQueueException,
+    vizdoom.SharedMemoryException,
+    vizdoom.ViZDoomErrorException,
+    vizdoom.ViZDoomIsNotRunningException,
+    vizdoom.ViZDoomUnexpectedExitException,
+)
+
+
+class Buffers(enum.Flag):
+    """What the engine renders beside the screen. Depth and labels each slow it by about 40%."""
+
+    NONE = 0
+    DEPTH = enum.auto()
+    LABELS = enum.auto()
+    SECTORS = enum.auto()
+
+
+def read_config(scenario: Scenario) -> vizdoom.DoomGame:
+    """A game with the scenario's own settings. It has no process yet."""
+    game = vizdoom.DoomGame()
+    game.load_config(str(scenario.config))
+    return game
+
+
+def configure(scenario: Scenario, buffers: Buffers) -> vizdoom.DoomGame:
+    game = read_config(scenario)
+    game.set_vizdoom_path(vizdoom.exe_path)
+    game.set_doom_game_path(game.get_doom_game_path() or f"{vizdoom.install_path}/freedoom2.wad")
+    game.set_mode(vizdoom.Mode.PLAYER)
+    game.set_available_buttons([getattr(vizdoom.Button, name) for name in scenario.buttons])
+    game.set_available_game_variables([])
+    # The engine's own time limit would withhold the last frame, which a truncated episode needs for its value.
+    game.set_episode_timeout(0)
+    game.set_screen_resolution(vizdoom.ScreenResolution.RES_160X120)
+    game.set_screen_format(vizdoom.ScreenFormat.GRAY8)
+    game.set_depth_buffer_enabled(Buffers.DEPTH in buffers)
+    game.set_labels_buffer_enabled(Buffers.LABELS in buffers)
+    game.set_sectors_info_enabled(Buffers.SECTORS in buffers)
+    for part in ("automap_buffer", "audio_buffer", "notifications_buffer", "objects_info", "sound", "console"):
+        getattr(game, f"set_{part}_enabled")(False)
+    game.set_window_visible(False)
+    # Every flag is set, because the stock files change between releases.
+    for part in ("hud", "minimal_hud", "weapon", "crosshair", "messages", "screen_flashes", "all_frames"):
+        getattr(game, f"set_render_{part}")(False)
+    for part in ("decals", "particles", "effects_sprites", "corpses"):
+        getattr(game, f"set_render_{part}")(True)
+    # Engines write the node cache without a lock, and corrupt it for each other.
+    game.add_game_args("+gl_cachenodes 0")
+    return game
+
+
+class Engine:
+    """Raises `EngineError` when its process dies or stalls, and is of no use after that."""
+
+    def __init__(self, game: vizdoom.DoomGame) -> None:
+        self.game = game
+        self.seconds_waited: int | None = None
+        self._stalled = False
+        # A settings file of its own, because console variables persist through it.
+        self._settings = janitor.private_folder() / f"engine-{next(_numbers)}.ini"
+        game.set_doom_config_path(str(self._settings))
+        _Watchdog.watch(self)
+        self._start()
+
+    def _start(self) -> None:
+        marker = self._settings.with_suffix(janitor.STARTING)
+        marker.touch()
+        try:
+            # The engine reads settings and game files from the working folder, and writes there.
+            with _working_folder_lock, contextlib.chdir(self._settings.parent):
+                self._call(self.game.init)
+        except EngineError:
+            janitor.remove_abandoned_memory(marker.stat().st_mtime)
+            raise
+        else:
+            # Both sides have mapped these by now. Without names they vanish with the processes, even after SIGKILL.
+            for file in janitor.SHARED_MEMORY.glob(f"ViZDoom*{self.game.get_instance_id()}"):
+                file.unlink()
+        finally:
+            marker.unlink()
+
+    def new_episode(self, seed: int) -> None:
+        self.game.set_seed(seed)
+        self._call(self.game.new_episode)
+
+    def press(self, buttons: list[float]) -> None:
+        self._call(self.game.make_action, buttons, TICS_PER_STEP)
+
+    def close(self) -> None:
+        with contextlib.suppress(EngineError):
+            self._call(self.game.close)
+        self._settings.unlink(missing_ok=True)
+
+    def end_stall(self) -> None:
+        self._stalled = True
+        janitor.kill_engines(self._settings)
+
+    def _call(self, function: Callable[[*Arguments], object], *arguments: *Arguments) -> None:
+        self.seconds_waited = 0
+        try:
+            function(*arguments)
+        except _FAILURES as error:
+            raise EngineError(f"no answer for {stall_seconds()} s" if self._stalled else str(error)) from None
+        finally:
+            self.seconds_waited = None
+
+
+class _Watchdog:
+    """Waiting for the engine has no timeout, so a thread kills a silent one, which makes the waiting call raise."""
+
+    _engines: "weakref.WeakSet[Engine]"
+    _owner = 0
+
+    @classmethod
+    def watch(cls, engine: Engine) -> None:
+        with _watchdog_lock:
+            if cls._owner != os.getpid():
+                cls._owner, cls._engines = os.getpid(), weakref.WeakSet()
+                threading.Thread(target=cls._patrol, daemon=True, name="engine watchdog").start()
+            cls._engines.add(engine)
+
+    @classmethod
+    def _patrol(cls) -> None:
+        # It counts its own naps and reads no clock, so a machine that slept is no stall.
+        while True:
+            time.sleep(1)
+            cls._count_a_second()
+
+    @classmethod
+    def _count_a_second(cls) -> None:
+        with _watchdog_lock:
+            engines = list(cls._engines)
+        for engine in engines:
+            if (waited := engine.seconds_waited) is not None:
+                engine.seconds_waited = waited + 1
+                if waited >= stall_seconds():
+                    engine.end_stall()
+
+
+def _renew_locks() -> None:
+    global _working_folder_lock, _watchdog_lock
+    _working_folder_lock, _watchdog_lock = threading.Lock(), threading.Lock()
+
+
+_numbers = itertools.count()
+_working_folder_lock, _watchdog_lock = threading.Lock(), threading.Lock()
+os.register_at_fork(after_in_child=_renew_locks)
