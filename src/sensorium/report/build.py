@@ -1,0 +1,80 @@
+"""From a folder of runs to the page, its files and the verdict."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from sensorium.errors import UserError
+from sensorium.report import study_tables
+from sensorium.report.cautions import Exploratory, exploratory, provenance_warnings
+from sensorium.report.cells import make_cells, unfair_settings
+from sensorium.report.comparison import compare_cells, unmet_requests
+from sensorium.report.evidence import read_evidence
+from sensorium.report.exports import Exports
+from sensorium.report.sections import Section, make_section, table_block
+from sensorium.report.style import Palette
+from sensorium.report.wording import printable, toml
+from sensorium.storage.files import write_atomically
+from sensorium.storage.study import StudyFolder
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("sensorium.report", "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+@dataclass(frozen=True)
+class Report:
+    path: Path
+    """The page."""
+    verdict: str
+    """A few lines of plain text for each environment."""
+
+
+def build_report(folder: str | Path) -> Report:
+    """Write `report.html`, `results.csv`, `figures/` and `tables/` into a study, a tree of runs or one run."""
+    evidence = read_evidence(Path(folder))
+    cells = make_cells(evidence)
+    comparisons = compare_cells(cells, evidence.compare)
+    palette, exports = Palette(cell.input for cell in cells), Exports()
+    sections = [make_section(comparison, palette, exports) for comparison in comparisons]
+    warnings = [*unfair_settings(cells), *unmet_requests(comparisons), *provenance_warnings(evidence)]
+    caution = exploratory(evidence)
+    page = _TEMPLATES.get_template("report.html").render(
+        name=evidence.name,
+        finished=sum(run.status == "done" for run in evidence.counted),
+        planned=len(evidence.counted),
+        exploratory=caution,
+        warnings=warnings,
+        sections=sections,
+        spec=toml(evidence.study.spec) if evidence.study else "",
+        troubled_runs=table_block(study_tables.troubled_runs(evidence), exports),
+        all_runs=table_block(study_tables.all_runs(evidence), exports),
+        tuning=table_block(study_tables.tuning(evidence), exports),
+        settings=table_block(study_tables.settings(evidence), exports),
+        versions=table_block(study_tables.versions(evidence), exports),
+    )
+    files = StudyFolder(evidence.folder)
+    try:
+        exports.write(files.path)
+        write_atomically(files.results_file, study_tables.results_csv(evidence))
+        write_atomically(files.report_file, page.encode(errors="backslashreplace"))
+    except OSError as error:
+        raise UserError(f"Cannot write the report into {files.path}: {error.strerror}.") from None
+    return Report(files.report_file, _plain_text(sections, warnings, caution))
+
+
+def _plain_text(sections: list[Section], warnings: list[str], caution: Exploratory | None) -> str:
+    paragraphs = [
+        [f"{section.env} ({section.setup})", *(f"  {line}" for line in section.verdict)] for section in sections
+    ]
+    closing = list(warnings)
+    if caution:
+        closing.append(f"Exploratory: {caution.reason}.")
+        if caution.command:
+            closing += ["To confirm it on fresh seeds:", f"  {caution.command}"]
+    return "\n\n".join("\n".join(map(printable, lines)) for lines in (*paragraphs, closing) if lines)

@@ -1,0 +1,61 @@
+"""What a reader must know before trusting the verdict: an unfinished study, or mixed hardware."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from sensorium.report.evidence import Evidence
+from sensorium.report.wording import listed, plural
+
+_FEWEST_CONFIRMING_SEEDS = 3
+
+
+@dataclass(frozen=True)
+class Exploratory:
+    reason: str
+    command: str | None
+    """What confirms the verdict on fresh seeds. Runs that belong to no study have no such command."""
+
+
+def exploratory(evidence: Evidence) -> Exploratory | None:
+    reasons = []
+    runs = evidence.counted
+    if unfinished := Counter(run.status for run in runs if run.status != "done"):
+        states = ", ".join(f"{amount} {status}" for status, amount in unfinished.items())
+        reasons.append(f"{len(runs) - unfinished.total()} of {plural(len(runs), 'run')} finished ({states})")
+    if evidence.study and evidence.study.exploratory:
+        reasons.append(evidence.study.exploratory.rstrip("."))
+    return Exploratory(", and ".join(reasons), _confirming_command(evidence)) if reasons else None
+
+
+def _confirming_command(evidence: Evidence) -> str | None:
+    if evidence.study is None:
+        return None
+    first = 1 + max([*evidence.tuning.seeds, *(run.plan.seed for run in evidence.runs if run.plan)], default=-1)
+    amount = max(len({plan.seed for plan in evidence.study.runs}), _FEWEST_CONFIRMING_SEEDS)
+    seeds = ",".join(map(str, range(first, first + amount)))
+    # A relative path could be read as an option or as a built-in study, and "." has no name to extend.
+    folder = str(evidence.folder.resolve())
+    return shlex.join(["sensorium", "study", folder, "--set", f"seeds=[{seeds}]", "--out", f"{folder}-confirm"])
+
+
+def provenance_warnings(evidence: Evidence) -> list[str]:
+    records = [run.record for run in evidence.counted if run.record]
+    warnings = []
+    if keys := _mixed(record.hardware for record in records):
+        warnings.append(
+            f"Mixed hardware: the runs differ in {listed(keys)}. Their times cannot be compared, "
+            "and they may not repeat bit for bit."
+        )
+    if keys := _mixed(record.versions for record in records):
+        warnings.append(f"Mixed versions: the runs differ in {listed(keys)}.")
+    if left_out := len(evidence.runs) - len(evidence.counted):
+        why = "not in the study's plan" if evidence.study else "the same seed and settings as another"
+        warnings.append(f"Listed but not counted: {plural(left_out, 'run')} ({why}).")
+    return warnings
+
+
+def _mixed(tables: Iterable[Mapping[str, str]]) -> list[str]:
+    values_per_key = Counter(key for key, _ in {pair for table in tables for pair in table.items()})
+    return sorted(key for key, amount in values_per_key.items() if amount > 1)

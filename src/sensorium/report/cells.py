@@ -1,0 +1,165 @@
+"""Sorting runs into cells, whose runs differ only in seed, and cells into groups that may fairly be compared."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from sensorium.report.evidence import Evidence
+from sensorium.report.runs import Run
+from sensorium.report.statistics import Floats, area_under_curve
+from sensorium.report.wording import assignments, listed, setting
+from sensorium.settings import flatten
+from sensorium.storage.run import RunRecord
+from sensorium.storage.study import PlannedRun
+
+T = TypeVar("T")
+
+
+@dataclass(eq=False)
+class Cell:
+    env: str
+    input: str
+    agent: str
+    options: dict[str, Any]
+    """The swept options of its features."""
+    swept: dict[str, Any]
+    """The swept settings."""
+    settings: dict[str, Any]
+    """All settings but those that tuning chose."""
+    runs: list[Run]
+    label: str = ""
+
+    @property
+    def scored(self) -> list[Run]:
+        return [run for run in self.runs if run.scored]
+
+    @property
+    def records(self) -> list[RunRecord]:
+        return [run.record for run in self.runs if run.record]
+
+    @property
+    def full_input(self) -> str:
+        """The input with its swept options."""
+        return str(self.records[0].config.get("input", self.input)) if self.records else self.input
+
+    @property
+    def deployed_input(self) -> str:
+        return next((record.deployed_input for record in self.records if record.deployed_input), self.full_input)
+
+    def finals(self, measure: str) -> Floats:
+        return np.array([run.final(measure) for run in self.scored])
+
+    def areas(self, measure: str) -> Floats:
+        return np.array([area_under_curve(run.curves["step"], run.curves[measure]) for run in self.scored])
+
+    def aligned(self, measure: str) -> tuple[Floats, Floats, Floats]:
+        """Steps [T], mean seconds [T] and scores [runs, T]. Asynchronous runs evaluate at slightly different steps."""
+        steps = max((run.curves["step"] for run in self.scored), key=len)
+        seconds = np.mean([np.interp(steps, run.curves["step"], run.seconds) for run in self.scored], axis=0)
+        scores = np.array([np.interp(steps, run.curves["step"], run.curves[measure]) for run in self.scored])
+        return steps, seconds, scores
+
+
+@dataclass(eq=False)
+class Group:
+    env: str
+    conditions: dict[str, Any]
+    """The settings that set it apart from the environment's other groups."""
+    cells: list[Cell]
+    subject: str = "input"
+    """What differs between its cells."""
+
+
+def group_by(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def feature_names(input_text: str) -> set[str]:
+    return {feature.partition(":")[0] for feature in input_text.split("+")}
+
+
+def make_cells(evidence: Evidence) -> list[Cell]:
+    option_keys = {key for run in evidence.runs if run.record for key in run.record.option_notes}
+    singles = []
+    for run in evidence.counted:
+        if plan := run.plan:
+            # Before any run has started, only its name shows that a key belongs to a feature.
+            features = set() if run.record else feature_names(plan.input)
+            options = {k: v for k, v in plan.swept.items() if k in option_keys or k.partition(".")[0] in features}
+            swept = {key: value for key, value in plan.swept.items() if key not in options}
+            singles.append(Cell(plan.env, plan.input, plan.agent, options, swept, _untuned(run, plan, evidence), [run]))
+    for peers in group_by(singles, _recipe):
+        usual = max(group_by((cell.settings for cell in peers if cell.records), _frozen), key=len, default=[{}])[0]
+        for cell in peers:
+            cell.settings = cell.settings if cell.records else usual
+    cells = []
+    for first, *rest in group_by(singles, lambda c: (_recipe(c), c.input, _frozen(c.options), _frozen(c.settings))):
+        first.runs += [cell.runs[0] for cell in rest]
+        first.label = f"{first.input} ({assignments(first.options)})" if first.options else first.input
+        cells.append(first)
+    return cells
+
+
+def make_groups(cells: Sequence[Cell]) -> list[Group]:
+    """One environment's cells: a group of inputs for each learner and its settings.
+
+    With only one input, the learners or settings are what the study compares, and they form one group.
+    """
+    groups = []
+    for peers in group_by(cells, _recipe):
+        unequal = _unequal_keys(peers)
+        for members in group_by(peers, lambda cell: _frozen(cell.settings)):
+            conditions = members[0].swept | {key: members[0].settings.get(key, "unset") for key in unequal}
+            groups.append(Group(members[0].env, conditions, members))
+    one_input = len({cell.label for cell in cells}) == 1
+    if len(groups) == 1 or not one_input or len({_frozen(_yardstick(cell)) for cell in cells if cell.records}) > 1:
+        return groups
+    for group in groups:
+        [cell] = group.cells
+        cell.label = f"{cell.agent} ({assignments(group.conditions)})" if group.conditions else cell.agent
+    return [Group(cells[0].env, {}, list(cells), subject="learner")]
+
+
+def unfair_settings(cells: Sequence[Cell]) -> list[str]:
+    """A warning for each learner whose runs differ in something that the study does not vary."""
+    return [
+        f"The {peers[0].agent} runs on {peers[0].env} differ in {listed(keys)}. Runs that differ are never pooled, "
+        "and inputs are compared only under equal settings."
+        for peers in group_by(cells, _recipe)
+        if (keys := _unequal_keys(peers))
+    ]
+
+
+def _recipe(cell: Cell) -> Hashable:
+    return cell.env, cell.agent, _frozen(cell.swept)
+
+
+def _yardstick(cell: Cell) -> dict[str, Any]:
+    """The budget, the evaluation and the map, which must be equal even between learners."""
+    return {k: v for k, v in cell.settings.items() if k.partition(".")[0] in ("steps", "evaluation", "map_sha256")}
+
+
+def _frozen(values: Mapping[str, Any]) -> frozenset[tuple[str, str]]:
+    return frozenset((key, setting(value)) for key, value in values.items())
+
+
+def _unequal_keys(cells: Sequence[Cell]) -> list[str]:
+    settings = [_frozen(cell.settings) for cell in cells]
+    return sorted({key for key, _ in frozenset.union(*settings) - frozenset.intersection(*settings)})
+
+
+def _untuned(run: Run, plan: PlannedRun, evidence: Evidence) -> dict[str, Any]:
+    inputs = (plan.input, run.record.config.get("input") if run.record else None)
+    chosen = [
+        pair
+        for choice in evidence.tuning.choices
+        if (choice.env, choice.agent) == (plan.env, plan.agent) and choice.input in inputs
+        for pair in flatten(choice.chosen)
+    ]
+    return {key: value for key, value in run.settings().items() if (key, value) not in chosen}

@@ -1,0 +1,124 @@
+"""One run as the report sees it: its place in the study, its state, and the mean of each evaluation."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from sensorium.errors import UserError
+from sensorium.report.statistics import Floats
+from sensorium.settings import flatten
+from sensorium.storage.run import Columns, RunFolder, RunRecord, TransferRecord
+from sensorium.storage.study import PlannedRun
+
+Status = Literal["done", "running", "failed", "missing", "damaged", "duplicate", "not in the plan"]
+
+_IDENTITY = ("env", "input", "agent", "seed")
+
+
+@dataclass(eq=False)
+class Run:
+    folder: RunFolder
+    name: str
+    """Its folder, relative to the report's."""
+    plan: PlannedRun | None
+    """None for a run whose record cannot be read and that no study lists."""
+    status: Status = "missing"
+    record: RunRecord | None = None
+    notes: list[str] = field(default_factory=list)
+    curves: Columns = field(default_factory=dict)
+    """`step`, and each measure's mean over the episodes of that step's evaluation."""
+    seconds: Floats = field(default_factory=lambda: np.empty(0))
+    """Training time at each evaluation."""
+    floor: dict[str, float] = field(default_factory=dict)
+    transfers: list[TransferRecord] = field(default_factory=list)
+
+    @property
+    def scored(self) -> bool:
+        return self.status == "done" and bool(self.curves)
+
+    def final(self, measure: str) -> float:
+        return float(self.curves[measure][-1])
+
+    def settings(self) -> dict[str, Any]:
+        """Everything that shapes the result, other than the environment, input, agent and seed."""
+        if self.record is None:
+            return {}
+        settings = {key: value for key, value in flatten(self.record.config) if key not in _IDENTITY}
+        if self.record.task.map_sha256:
+            settings["map_sha256"] = self.record.task.map_sha256
+        return settings
+
+
+def read_run(folder: RunFolder, name: str, plan: PlannedRun | None) -> Run:
+    """Never raises for what is on disk: a run that cannot be read comes back as damaged, with the reason."""
+    run = Run(folder, name, plan)
+    if not folder.record_file.exists():
+        return run
+    try:
+        record = folder.record()
+        run.plan = plan or _plan_of(record, name)
+        run.record, run.status = record, record.status
+        run.notes = [*filter(None, [record.error]), *record.notes]
+        _read_evaluations(run, record)
+    except (UserError, OSError, UnicodeError) as error:
+        run.status, run.curves = "failed" if run.status == "failed" else "damaged", {}
+        run.notes.append(_reason(error, folder))
+        return run
+    # The score stands without these, so a fault in one costs only a note.
+    for read_extra in (_read_times, _read_floor, _read_transfers):
+        try:
+            read_extra(run)
+        except (UserError, OSError, UnicodeError) as error:
+            run.notes.append(_reason(error, folder))
+    return run
+
+
+def _reason(error: Exception, folder: RunFolder) -> str:
+    return str(error).replace(str(folder.record_file).removesuffix(folder.record_file.name), "")
+
+
+def _plan_of(record: RunRecord, name: str) -> PlannedRun:
+    try:
+        return PlannedRun(folder=name, swept=record.swept, **{key: record.config[key] for key in _IDENTITY})
+    except (KeyError, ValueError):
+        raise UserError("run.json does not name the run's env, input, agent and seed.") from None
+
+
+def _read_evaluations(run: Run, record: RunRecord) -> None:
+    episodes = run.settings().get("evaluation.episodes", 0)
+    columns = run.folder.evaluations.read()
+    if columns:
+        if not all(name in columns and np.isfinite(columns[name]).all() for name in ("step", "score")):
+            raise UserError("evaluations.csv lacks a step or a score.")
+        steps, evaluation, sizes = np.unique(columns.pop("step"), return_inverse=True, return_counts=True)
+        whole = len(steps) - bool(sizes[-1] < episodes)
+        if whole < len(steps) and record.status == "done":
+            run.notes.append("Its last evaluation is incomplete and is left out.")
+        means = {name: (np.bincount(evaluation, values) / sizes)[:whole] for name, values in columns.items()}
+        if whole:
+            run.curves = {name: curve for name, curve in means.items() if np.isfinite(curve).all()}
+            run.curves["step"] = steps[:whole]
+            # Right for a run of even speed, and replaced when progress.csv can be read.
+            run.seconds = steps[:whole] * record.train_seconds / max(record.steps, 1)
+    if episodes and record.status == "done" and not run.curves:
+        raise UserError("evaluations.csv is missing or holds no whole evaluation.")
+
+
+def _read_times(run: Run) -> None:
+    progress = run.folder.progress.read()
+    if run.curves and {"step", "train_seconds"} <= progress.keys():
+        known = np.isfinite(progress["step"] + progress["train_seconds"])
+        steps, seconds = (np.append(0, progress[name][known]) for name in ("step", "train_seconds"))
+        run.seconds = np.interp(run.curves["step"], steps, seconds)
+
+
+def _read_floor(run: Run) -> None:
+    run.floor = {name: float(row.mean()) for name, row in run.folder.floor.read().items() if np.isfinite(row).all()}
+
+
+def _read_transfers(run: Run) -> None:
+    for path in sorted(run.folder.transfer_folder.glob("*.json")):
+        transfer = TransferRecord.read(path)
+        if np.isfinite(transfer.score):
+            run.transfers.append(transfer)

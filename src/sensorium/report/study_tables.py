@@ -1,0 +1,104 @@
+"""The tables that span the whole study: its runs, its tuning, and what it takes to repeat it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from sensorium.report.cells import group_by
+from sensorium.report.evidence import Evidence
+from sensorium.report.runs import Run
+from sensorium.report.table import Table, Value, to_csv
+from sensorium.report.wording import assignments, listed, plural, setting
+from sensorium.settings import flatten
+
+_RESULT_COLUMNS = ("env", "input", "agent", "seed", "steps", "score", "train_seconds")
+
+
+def results_csv(evidence: Evidence) -> str:
+    swept = dict.fromkeys(key for run in evidence.counted if run.plan for key in run.plan.swept)
+    rows = [_result(run) for run in evidence.runs if run.status in ("done", "duplicate")]
+    return to_csv(list(dict.fromkeys([*_RESULT_COLUMNS, *swept])), rows)
+
+
+def _result(run: Run) -> dict[str, Value]:
+    row: dict[str, Value] = {}
+    if plan := run.plan:
+        row |= {"env": plan.env, "input": plan.input, "agent": plan.agent, "seed": plan.seed}
+        row |= {key: _value(value) for key, value in plan.swept.items()}
+    if record := run.record:
+        score = run.final("score") if run.curves else None
+        row |= {"steps": record.steps, "score": score, "train_seconds": record.train_seconds}
+    return row
+
+
+def _value(value: object) -> Value:
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else setting(value)
+
+
+def all_runs(evidence: Evidence) -> Table:
+    rows = [
+        {"folder": run.name, "status": run.status, **_result(run), "notes": " ".join(run.notes)}
+        for run in evidence.runs
+    ]
+    exact = dict.fromkeys(["seed", *(key for run in evidence.runs if run.plan for key in run.plan.swept)], setting)
+    return Table(
+        "runs", "", "The score of an unfinished run is its latest evaluation, and does not count.", rows, exact
+    )
+
+
+def troubled_runs(evidence: Evidence) -> Table:
+    rows: list[dict[str, Value]] = [
+        {
+            "folder": run.name,
+            "status": run.status,
+            "steps": run.record.steps if run.record else None,
+            "notes": " ".join(run.notes),
+        }
+        for run in evidence.runs
+        if run.status != "done" or run.notes
+    ]
+    return Table("unfinished-runs", "Runs that are unfinished or carry a note", "", rows)
+
+
+def tuning(evidence: Evidence) -> Table:
+    rows: list[dict[str, Value]] = []
+    for choice in evidence.tuning.choices:
+        trials = {assignments(trial.settings): trial.score for trial in choice.trials}
+        chosen = assignments(choice.chosen)
+        for settings, score in (trials | {chosen: trials.get(chosen)}).items():
+            row: dict[str, Value] = {"env": choice.env, "input": choice.input, "agent": choice.agent}
+            rows.append(row | {"settings": settings, "score": score, "chosen": "chosen" if settings == chosen else ""})
+    seeds = ", ".join(map(str, evidence.tuning.seeds))
+    caption = f"Each input's settings were picked on the tuning seeds ({seeds}), whose runs count nowhere else."
+    return Table("tuning", "Tuning", caption, rows)
+
+
+def settings(evidence: Evidence) -> Table:
+    return Table("settings", "Settings", "", _values_and_their_runs(evidence, Run.settings))
+
+
+def versions(evidence: Evidence) -> Table:
+    def facts(run: Run) -> dict[str, Any]:
+        return dict(flatten({"version": run.record.versions, "hardware": run.record.hardware})) if run.record else {}
+
+    return Table("versions", "Versions and hardware", "", _values_and_their_runs(evidence, facts))
+
+
+def _values_and_their_runs(evidence: Evidence, read: Callable[[Run], Mapping[str, Any]]) -> list[dict[str, Value]]:
+    runs = [run for run in evidence.counted if run.record]
+    facts = [(key, _value(value), run) for run in runs for key, value in read(run).items()]
+    return [
+        {"key": same[0][0], "value": setting(same[0][1]), "runs": _describe([run for *_, run in same], runs)}
+        for same_key in group_by(facts, lambda fact: fact[0])
+        for same in group_by(same_key, lambda fact: fact[1])
+    ]
+
+
+def _describe(some: Sequence[Run], every: Sequence[Run]) -> str:
+    """Name `some` runs by the one axis that picks them out, or else count them."""
+    if len(some) == len(every):
+        return "all"
+    for axis in ("env", "agent", "input"):
+        names = dict.fromkeys(getattr(run.plan, axis) for run in some)
+        if sum(getattr(run.plan, axis) in names for run in every) == len(some):
+            return listed(names)
+    return listed(run.name for run in some) if len(some) <= 3 else plural(len(some), "run")

@@ -1,0 +1,105 @@
+"""Score against a numeric option of a feature, such as the share of objects that a detector misses."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeGuard
+
+from sensorium.report.break_even import BreakEven, break_even
+from sensorium.report.cells import Cell, feature_names, group_by
+from sensorium.report.comparison import Comparison
+from sensorium.report.wording import assignments, setting
+
+Levels = dict[float, dict[int, float]]
+
+
+@dataclass(eq=False)
+class Series:
+    cell: Cell
+    """One of the cells that it is drawn from."""
+    name: str
+    training: str
+    """How its agents came to meet the option's levels."""
+    transferred: bool
+    levels: Levels
+    """The score of each seed at each level."""
+    break_even: BreakEven | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}, {self.training}"
+
+
+@dataclass(eq=False)
+class Sweep:
+    key: str
+    note: str | None
+    """What the option means: the noise model."""
+    baseline: Cell | None
+    series: list[Series]
+
+
+def find_sweeps(comparison: Comparison) -> list[Sweep]:
+    by_key = defaultdict(list)
+    for key, series in (*_trained(comparison), *_transferred(comparison)):
+        if len(series.levels) > 1:
+            by_key[key].append(series)
+    records = [record for cell in comparison.cells for record in cell.records]
+    notes = {key: note for record in records for key, note in record.option_notes.items()}
+    sweeps = [Sweep(key, notes.get(key), _baseline(comparison, key), series) for key, series in by_key.items()]
+    for sweep in sweeps:
+        if sweep.baseline:
+            for series in sweep.series:
+                series.break_even = break_even(series.levels, comparison.finals[sweep.baseline])
+    return sweeps
+
+
+def _baseline(comparison: Comparison, key: str) -> Cell | None:
+    feature = key.partition(".")[0]
+    untouched = (c for c in comparison.cells if key not in c.options and feature not in feature_names(c.input))
+    baseline = comparison.baseline or next(untouched, None)
+    return baseline if baseline in comparison.finals else None
+
+
+def _trained(comparison: Comparison) -> Iterator[tuple[str, Series]]:
+    points = [
+        (key, _name(cell, key), cell)
+        for cell in comparison.cells
+        for key, level in cell.options.items()
+        if cell.scored and _is_number(level)
+    ]
+    for line in group_by(points, lambda point: point[:2]):
+        key, name, first = line[0]
+        levels = {float(cell.options[key]): _by_seed(cell, comparison.metric) for _, _, cell in line}
+        yield key, Series(first, name, "trained with the noise", False, levels)
+
+
+def _transferred(comparison: Comparison) -> Iterator[tuple[str, Series]]:
+    if comparison.metric != "score":
+        return  # A transfer record holds no other measure.
+    for cell in comparison.cells:
+        by_key: dict[str, Levels] = defaultdict(lambda: defaultdict(dict))
+        for run in cell.scored:
+            for transfer in run.transfers:
+                for key, level in transfer.options.items():
+                    if run.plan and len(transfer.options) == 1 and _is_number(level):
+                        by_key[key][float(level)][run.plan.seed] = transfer.score
+        for key, levels in by_key.items():
+            own = cell.options.get(key)
+            if _is_number(own):
+                levels[float(own)] = _by_seed(cell, "score")
+            training = f"trained at {setting(own)}, met other levels" if own else "trained clean, met the noise"
+            yield key, Series(cell, _name(cell, key), f"{training} later", True, dict(levels))
+
+
+def _name(cell: Cell, key: str) -> str:
+    others = {name: value for name, value in cell.options.items() if name != key}
+    return f"{cell.input} ({assignments(others)})" if others else cell.input if cell.options else cell.label
+
+
+def _by_seed(cell: Cell, metric: str) -> dict[int, float]:
+    return {run.plan.seed: run.final(metric) for run in cell.scored if run.plan}
+
+
+def _is_number(value: object) -> TypeGuard[float]:
+    return isinstance(value, int | float) and not isinstance(value, bool)

@@ -1,0 +1,130 @@
+"""The verdict on a comparison, in plain words."""
+
+from collections.abc import Iterator, Sequence
+
+from sensorium.report.cells import Cell
+from sensorium.report.comparison import FINAL, Comparison, Difference
+from sensorium.report.sweeps import Series, Sweep
+from sensorium.report.wording import listed, number, with_interval
+
+_RELATIONS = {
+    "better": "better than",
+    "as good as": "as good as",
+    "worse": "worse than",
+    "undecided": "undecided against",
+}
+
+
+def verdict_lines(comparison: Comparison, sweeps: Sequence[Sweep]) -> list[str]:
+    if not comparison.finals:
+        trained = any(run.status == "done" for cell in comparison.cells for run in cell.runs)
+        return ["No verdict: evaluation was turned off." if trained else "No verdict: no run has finished."]
+    lines = [_leader(comparison), *_tests(comparison), *_companion(comparison)]
+    lines += [line for sweep in sweeps for line in break_even_lines(sweep)]
+    if comparison.rising:
+        lines.append(f"Still rising at the end: {_labels(comparison.rising)}. A longer budget could change the result.")
+    if waiting := [cell for cell in comparison.cells if not cell.scored]:
+        lines.append(f"No finished run: {_labels(waiting)}.")
+    lines += [
+        f"When deployed, {cell.label} needs only {cell.deployed_input}."
+        for cell in comparison.cells
+        if cell.deployed_input != cell.full_input
+    ]
+    return lines
+
+
+def _labels(cells: Sequence[Cell]) -> str:
+    return listed(cell.label for cell in cells)
+
+
+def _leader(comparison: Comparison) -> str:
+    best, estimate = next(iter(comparison.finals.items()))
+    tied = [cell for cell, other in comparison.finals.items() if other.value == estimate.value]
+    opening = f"Highest {comparison.metric}" if len(comparison.finals) > 1 else f"Final {comparison.metric}"
+    if len(tied) > 1:
+        opening += f", shared with {_labels(tied[1:])}"
+    sentence = f"{opening}: {best.label}, {with_interval(estimate)}"
+    floor, interval = comparison.floor, estimate.interval()
+    if floor is None:
+        return f"{sentence}. The score of random play was not recorded."
+    against = f"{floor.name} ({number(floor.value)})"
+    if estimate.value <= floor.value:
+        return f"{sentence}, no better than {against}."
+    if interval is None:
+        return f"{sentence}, above {against}, though one seed cannot show that."
+    return f"{sentence}, {'clearly' if interval[0] > floor.value else 'not clearly'} above {against}."
+
+
+def _tests(comparison: Comparison) -> Iterator[str]:
+    differences = comparison.differences[FINAL]
+    if not differences:
+        if len(comparison.finals) > 1:
+            yield "Undecided: the baseline has no finished run to test against."
+        return
+    if all(difference.estimate.error is None for difference in differences):
+        yield "Undecided: one seed cannot tell a difference from luck. Run three or more."
+        return
+    best = next(iter(comparison.finals))
+    for summary, differences in comparison.differences.items():
+        heading = f"Final {comparison.metric}" if summary == FINAL else summary.capitalize()
+        words = _against(comparison.baseline, differences) if comparison.baseline else _of_leader(best, differences)
+        equal = all(difference.estimate.error == difference.estimate.value == 0 for difference in differences)
+        yield f"{heading}: {words}.{' Every run scored the same.' if equal else ''}"
+
+
+def _of_leader(best: Cell, differences: Sequence[Difference]) -> str:
+    clauses = [
+        f"{relation} {_labels(others)}"
+        for outcome, relation in _RELATIONS.items()
+        if (others := [d.second for d in differences if d.first is best and d.outcome == outcome])
+    ]
+    return f"{best.label} is {'; '.join(clauses)}"
+
+
+def _against(baseline: Cell, differences: Sequence[Difference]) -> str:
+    return "; ".join(
+        f"{_labels(cells)} {'is' if len(cells) == 1 else 'are'} {relation} {baseline.label}"
+        for outcome, relation in _RELATIONS.items()
+        if (cells := [difference.first for difference in differences if difference.outcome == outcome])
+    )
+
+
+def _companion(comparison: Comparison) -> Iterator[str]:
+    if name := comparison.companion:
+        means = {cell: float(cell.finals(name).mean()) for cell in comparison.finals}
+        order = sorted(means, key=lambda cell: (-comparison.finals[cell].value, -means[cell]))
+        by_companion = sorted(order, key=lambda cell: -means[cell])
+        line = f"Mean {name}: {', '.join(f'{cell.label} {number(means[cell])}' for cell in by_companion)}."
+        if by_companion != order:
+            line += f" That ranks the {comparison.group.subject}s differently from {comparison.meaning}."
+        yield line
+
+
+def break_even_lines(sweep: Sweep) -> list[str]:
+    if sweep.baseline is None:
+        return [f"No break-even level for {sweep.key}: there is no baseline with a finished run."]
+    return [f"{series.label}: {_break_even(series, sweep.key, sweep.baseline.label)}." for series in sweep.series]
+
+
+def _break_even(series: Series, key: str, baseline: str) -> str:
+    result, lowest, highest = series.break_even, min(series.levels), max(series.levels)
+    assert result is not None
+    side = "above" if result.starts_above else "below"
+    if not result.crossings:
+        words = f"no break-even for {key} from {number(lowest)} to {number(highest)}; its mean stays {side} {baseline}"
+        if result.interval:
+            words += f", though not clearly from {number(result.interval[0])} to {number(result.interval[1])}"
+        return words if result.testable else f"{words} (one seed, so no interval)"
+    if len(result.crossings) >= len(series.levels):
+        return f"equal to {baseline} at every level of {key}"
+    spread = "one seed, so no interval"
+    if result.interval:
+        low, high = result.interval
+        spread = f"95% interval {number(low)}{' or less' * (low <= lowest)}"
+        spread += f" to {number(high)}{' or more' * (high >= highest)}"
+    words = f"breaks even with {baseline} at {key} = {number(result.crossings[0])} ({spread})"
+    if result.crossings[0] > lowest:
+        words += f", and scores {side} it at lower levels"
+    if len(result.crossings) > 1:
+        words += f"; they meet again at {listed(map(number, result.crossings[1:]))}"
+    return words

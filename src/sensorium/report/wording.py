@@ -1,0 +1,96 @@
+"""Numbers, lists and users' names as text."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from sensorium.report.statistics import Estimate
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
+
+def number(value: float) -> str:
+    """Three significant digits, and every digit before the point."""
+    if abs(value) >= 99.95:
+        return f"{value:,.0f}"
+    return f"{value + 0.0:.3g}"
+
+
+def count(value: float) -> str:
+    """600k, 32M."""
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= size:
+            return f"{value / size:.4g}{suffix}"
+    return f"{value:.4g}"
+
+
+def p_value(value: float) -> str:
+    return "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def time_unit(seconds: float) -> tuple[str, float]:
+    """The name and length of a unit that suits a duration."""
+    return ("hours", 3600) if seconds >= 7200 else ("minutes", 60) if seconds >= 180 else ("seconds", 1)
+
+
+def rounded_down(value: float, precision: float) -> float:
+    """`value` without the digits that are finer than `precision`."""
+    unit = 10.0 ** math.floor(math.log10(precision))
+    return float(f"{math.floor(value / unit) * unit:.12g}")
+
+
+def with_interval(estimate: Estimate) -> str:
+    interval = estimate.interval()
+    if interval is None:
+        return f"{number(estimate.value)} (one seed, so no interval)"
+    if not estimate.error:
+        return f"{number(estimate.value)} (the same on every seed)"
+    return f"{number(estimate.value)} (95% interval {number(interval[0])} to {number(interval[1])})"
+
+
+def plural(amount: int, noun: str) -> str:
+    return f"{amount} {noun}{'' if amount == 1 else 's'}"
+
+
+def listed(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def setting(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False).removesuffix(".0")
+
+
+def assignments(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={setting(value)}" for key, value in values.items())
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelt out, so that a name cannot steer a terminal or break a line."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def toml(spec: Mapping[str, Any]) -> str:
+    """A study's content as a study file."""
+    tables = {key: value for key, value in spec.items() if isinstance(value, Mapping)}
+    parts = ["\n".join(_toml_pairs({key: value for key, value in spec.items() if key not in tables}))]
+    parts += ["\n".join([f"[{_toml_key(key)}]", *_toml_pairs(table)]) for key, table in tables.items() if table]
+    return "\n\n".join(parts)
+
+
+def _toml_pairs(table: Mapping[str, Any]) -> list[str]:
+    return [f"{_toml_key(key)} = {_toml_value(value)}" for key, value in table.items() if value is not None]
+
+
+def _toml_key(key: str) -> str:
+    return key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _toml_value(key)
+
+
+def _toml_value(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(_toml_pairs(value)) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_toml_value, value)) + "]"
+    return json.dumps(value, ensure_ascii=False)
