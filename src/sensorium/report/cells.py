@@ -84,6 +84,13 @@ def feature_names(input_text: str) -> set[str]:
     return {feature.partition(":")[0] for feature in input_text.split("+")}
 
 
+def with_options(input_text: str, options: Mapping[str, Any]) -> str:
+    """`labels (miss=0.25)`. Several options keep their features' names, which tell them apart."""
+    if len(options) == 1:
+        options = {key.rpartition(".")[2]: value for key, value in options.items()}
+    return f"{input_text} ({assignments(options)})" if options else input_text
+
+
 def make_cells(evidence: Evidence) -> list[Cell]:
     option_keys = {key for run in evidence.runs if run.record for key in run.record.option_notes}
     singles = []
@@ -101,7 +108,7 @@ def make_cells(evidence: Evidence) -> list[Cell]:
     cells = []
     for first, *rest in group_by(singles, lambda c: (_recipe(c), c.input, _frozen(c.options), _frozen(c.settings))):
         first.runs += [cell.runs[0] for cell in rest]
-        first.label = f"{first.input} ({assignments(first.options)})" if first.options else first.input
+        first.label = with_options(first.input, first.options)
         cells.append(first)
     return cells
 

@@ -120,7 +120,7 @@ def score_against_option(comparison: Comparison, sweep: Sweep, palette: Palette)
             line = _draw_baseline(axes, scores[-1], palette.inputs[baseline.input])
             legend[f"{baseline.label} (baseline)"] = line
         guides = _draw_guides(axes, comparison)
-        axes.set_title(_fit(kind[0].training[0].upper() + kind[0].training[1:], 45))
+        axes.set_title(_fit(kind[0].training.capitalize(), 45))
         axes.set_xlabel(_fit(sweep.key, 45))
     if any(series.break_even and series.break_even.crossings for series in sweep.series):
         legend["break-even, with its 95% interval"] = Line2D([], [], color=_GUIDE, marker="v", linewidth=2.5)

@@ -91,9 +91,8 @@ def _blocks(
             "A dot is one run, a line the mean, and a band its 95% interval. The break-even interval spans the "
             "levels at which Welch's test cannot tell the line from the baseline."
         )
-        findings = [*break_even_lines(sweep), *([f"Noise model, {sweep.key}: {sweep.note}"] if sweep.note else [])]
         figure = figures.score_against_option(comparison, sweep, palette)
-        add_figure(f"sweep-{sweep.key}", f"Score against {sweep.key}", caption, figure, findings)
+        add_figure(f"sweep-{sweep.key}", f"Score against {sweep.key}", caption, figure, break_even_lines(sweep))
         add_table(comparison_tables.sweep_levels(comparison, sweep))
     if comparison.pairs():
         for summary in SUMMARIES:

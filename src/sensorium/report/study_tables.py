@@ -35,28 +35,24 @@ def _value(value: object) -> Value:
 
 
 def all_runs(evidence: Evidence) -> Table:
-    rows = [
-        {"folder": run.name, "status": run.status, **_result(run), "notes": " ".join(run.notes)}
-        for run in evidence.runs
-    ]
-    exact = dict.fromkeys(["seed", *(key for run in evidence.runs if run.plan for key in run.plan.swept)], setting)
-    return Table(
-        "runs", "", "The score of an unfinished run is its latest evaluation, and does not count.", rows, exact
-    )
+    caption = "The score of an unfinished run is its latest evaluation, and does not count."
+    return _run_table("runs", "", caption, evidence.runs)
 
 
 def troubled_runs(evidence: Evidence) -> Table:
-    rows: list[dict[str, Value]] = [
-        {
-            "folder": run.name,
-            "status": run.status,
-            "steps": run.record.steps if run.record else None,
-            "notes": " ".join(run.notes),
-        }
-        for run in evidence.runs
-        if run.status != "done" or run.notes
-    ]
-    return Table("unfinished-runs", "Runs that are unfinished or carry a note", "", rows)
+    runs = [run for run in evidence.runs if run.status != "done" or run.notes]
+    hidden = ("folder", "score", "train_seconds")
+    return _run_table("unfinished-runs", "Unfinished, or with a note", "", runs, hidden)
+
+
+def _run_table(name: str, title: str, caption: str, runs: Sequence[Run], hidden: Sequence[str] = ()) -> Table:
+    rows = []
+    for run in runs:
+        row = {"status": run.status, **_result(run), "folder": run.name, "notes": " ".join(run.notes)}
+        # A run without a plan has only its folder for a name.
+        rows.append({column: None if column in hidden and run.plan else value for column, value in row.items()})
+    exact = dict.fromkeys(["seed", *(key for run in runs if run.plan for key in run.plan.swept)], setting)
+    return Table(name, title, caption, rows, exact)
 
 
 def tuning(evidence: Evidence) -> Table:

@@ -32,7 +32,7 @@ _COLOURS = {
 DASHES: tuple[Dashes, ...] = ("-", "--", "-.", ":")
 _MARKERS = "osD^vP"
 _FONT = "DejaVu Sans"
-_PALEST = 0.6
+_PALEST = 0.45
 
 
 @dataclass(frozen=True)

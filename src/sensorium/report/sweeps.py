@@ -1,14 +1,15 @@
 """Score against a numeric option of a feature, such as the share of objects that a detector misses."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeGuard
 
 from sensorium.report.break_even import BreakEven, break_even
-from sensorium.report.cells import Cell, feature_names, group_by
+from sensorium.report.cells import Cell, feature_names, group_by, with_options
 from sensorium.report.comparison import Comparison
-from sensorium.report.wording import assignments, setting
+from sensorium.report.wording import setting
 
 Levels = dict[float, dict[int, float]]
 
@@ -24,10 +25,6 @@ class Series:
     levels: Levels
     """The score of each seed at each level."""
     break_even: BreakEven | None = None
-
-    @property
-    def label(self) -> str:
-        return f"{self.name}, {self.training}"
 
 
 @dataclass(eq=False)
@@ -46,7 +43,7 @@ def find_sweeps(comparison: Comparison) -> list[Sweep]:
             by_key[key].append(series)
     records = [record for cell in comparison.cells for record in cell.records]
     notes = {key: note for record in records for key, note in record.option_notes.items()}
-    sweeps = [Sweep(key, notes.get(key), _baseline(comparison, key), series) for key, series in by_key.items()]
+    sweeps = [Sweep(key, notes.get(key), _baseline(comparison, key, series), series) for key, series in by_key.items()]
     for sweep in sweeps:
         if sweep.baseline:
             for series in sweep.series:
@@ -54,10 +51,11 @@ def find_sweeps(comparison: Comparison) -> list[Sweep]:
     return sweeps
 
 
-def _baseline(comparison: Comparison, key: str) -> Cell | None:
-    feature = key.partition(".")[0]
-    untouched = (c for c in comparison.cells if key not in c.options and feature not in feature_names(c.input))
-    baseline = comparison.baseline or next(untouched, None)
+def _baseline(comparison: Comparison, key: str, series: list[Series]) -> Cell | None:
+    """The study's, unless it lies on one of the lines itself; else the first input without the option's feature."""
+    apart = [cell for cell in comparison.cells if key not in cell.options and all(s.cell is not cell for s in series)]
+    untouched = (cell for cell in apart if key.partition(".")[0] not in feature_names(cell.input))
+    baseline = comparison.baseline if comparison.baseline in apart else next(untouched, None)
     return baseline if baseline in comparison.finals else None
 
 
@@ -85,8 +83,8 @@ def _transferred(comparison: Comparison) -> Iterator[tuple[str, Series]]:
                     if run.plan and len(transfer.options) == 1 and _is_number(level):
                         by_key[key][float(level)][run.plan.seed] = transfer.score
         for key, levels in by_key.items():
-            own = cell.options.get(key)
-            if _is_number(own):
+            own = _own_level(cell, key)
+            if own is not None:
                 levels[float(own)] = _by_seed(cell, "score")
             training = f"trained at {setting(own)}, met other levels" if own else "trained clean, met the noise"
             yield key, Series(cell, _name(cell, key), f"{training} later", True, dict(levels))
@@ -94,7 +92,16 @@ def _transferred(comparison: Comparison) -> Iterator[tuple[str, Series]]:
 
 def _name(cell: Cell, key: str) -> str:
     others = {name: value for name, value in cell.options.items() if name != key}
-    return f"{cell.input} ({assignments(others)})" if others else cell.input if cell.options else cell.label
+    return with_options(cell.input, others) if key in cell.options else cell.label
+
+
+def _own_level(cell: Cell, key: str) -> float | None:
+    """The level that a cell trained at, whether swept or written into its input. None is the default."""
+    if _is_number(level := cell.options.get(key)):
+        return level
+    feature, _, option = map(re.escape, key.partition("."))
+    match = re.search(rf"(?:^|\+){feature}:(?:[^+]*,)?{option}=(\d+(?:\.\d+)?(?:e-\d+)?)", cell.full_input)
+    return float(match[1]) if match else None
 
 
 def _by_seed(cell: Cell, metric: str) -> dict[int, float]:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -9,7 +10,7 @@ from sensorium.report.wording import number, printable
 
 Value = str | float | None
 
-_FORMULA_STARTS = ("=", "+", "-", "@")
+_FORMULA = re.compile(r"\s*(?!-[\d.]+$)[=+\-@]")
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     # Bare, these would join the \\ of the row above, or form ligatures.
@@ -83,7 +84,7 @@ def _csv_cell(value: Value) -> Value:
         return value
     text = printable(value)
     # The apostrophe keeps a spreadsheet from running the text as a formula.
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+    return f"'{text}" if _FORMULA.match(text) else text
 
 
 def _latex_text(text: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from sensorium.report.break_even import BreakEven
 from sensorium.report.cells import Cell
 from sensorium.report.comparison import FINAL, Comparison, Difference
 from sensorium.report.sweeps import Series, Sweep
@@ -19,8 +20,8 @@ def verdict_lines(comparison: Comparison, sweeps: Sequence[Sweep]) -> list[str]:
     if not comparison.finals:
         trained = any(run.status == "done" for cell in comparison.cells for run in cell.runs)
         return ["No verdict: evaluation was turned off." if trained else "No verdict: no run has finished."]
-    lines = [_leader(comparison), *_tests(comparison), *_companion(comparison)]
-    lines += [line for sweep in sweeps for line in break_even_lines(sweep)]
+    break_evens = [line for sweep in sweeps for line in break_even_lines(sweep)]
+    lines = [_leader(comparison), *break_evens, *_tests(comparison), *_companion(comparison)]
     if comparison.rising:
         lines.append(f"Still rising at the end: {_labels(comparison.rising)}. A longer budget could change the result.")
     if waiting := [cell for cell in comparison.cells if not cell.scored]:
@@ -101,22 +102,25 @@ def _companion(comparison: Comparison) -> Iterator[str]:
 
 
 def break_even_lines(sweep: Sweep) -> list[str]:
-    if sweep.baseline is None:
-        return [f"No break-even level for {sweep.key}: there is no baseline with a finished run."]
-    return [f"{series.label}: {_break_even(series, sweep.key, sweep.baseline.label)}." for series in sweep.series]
+    lines = [
+        f"{series.training.capitalize()}: {series.name} {_break_even(series, result, sweep.key, sweep.baseline.label)}."
+        for series in sweep.series
+        if (result := series.break_even) and sweep.baseline
+    ]
+    lines = lines or [f"No break-even level for {sweep.key}: there is no separate baseline with a finished run."]
+    return [*lines, f"Noise model, {sweep.key}: {sweep.note.rstrip('.')}."] if sweep.note else lines
 
 
-def _break_even(series: Series, key: str, baseline: str) -> str:
-    result, lowest, highest = series.break_even, min(series.levels), max(series.levels)
-    assert result is not None
+def _break_even(series: Series, result: BreakEven, key: str, baseline: str) -> str:
+    lowest, highest = min(series.levels), max(series.levels)
     side = "above" if result.starts_above else "below"
     if not result.crossings:
-        words = f"no break-even for {key} from {number(lowest)} to {number(highest)}; its mean stays {side} {baseline}"
+        words = f"has no break-even for {key} from {number(lowest)} to {number(highest)}; it stays {side} {baseline}"
         if result.interval:
             words += f", though not clearly from {number(result.interval[0])} to {number(result.interval[1])}"
         return words if result.testable else f"{words} (one seed, so no interval)"
     if len(result.crossings) >= len(series.levels):
-        return f"equal to {baseline} at every level of {key}"
+        return f"equals {baseline} at every level of {key}"
     spread = "one seed, so no interval"
     if result.interval:
         low, high = result.interval

@@ -1,0 +1,110 @@
+import csv
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from sensorium.errors import UserError
+from sensorium.report import build_report
+
+pytestmark = pytest.mark.usefixtures("without_drawing")
+
+
+def rows(path):
+    return list(csv.DictReader(path.read_text(encoding="utf-8").splitlines()))
+
+
+def test_every_kind_of_unfinished_run_is_shown_and_none_counts(study):
+    study.cell("gray", [200, 202])
+    study.run("gray", 2, 900, status="failed", error="The loss diverged.")
+    study.run("gray", 3, 900, status="running")
+    study.run("gray", 4, None)
+    study.run("gray", 5, 900).record_file.write_text("{")
+    study.run("gray", 6, 900).evaluations.path.write_text("step,episode,score\n0,0,oops\n")
+    study.run("gray", 7, 900).evaluations.path.unlink()
+    study.run("labels", 0, None)
+    study.run("gray", 8, 900)
+    study.planned.pop()
+    report = build_report(study.plan())
+    assert "gray, 201 " in report.verdict
+    assert "No finished run: labels." in report.verdict
+    assert "2 of 9 runs finished (1 failed, 1 running, 2 missing, 3 damaged)" in report.verdict
+    assert "The loss diverged." in report.path.read_text(encoding="utf-8")
+    statuses = [row["status"] for row in rows(study.path / "tables/unfinished-runs.csv")]
+    assert statuses == ["failed", "running", "missing", *["damaged"] * 3, "missing", "not in the plan"]
+    assert [row["score"] for row in rows(study.path / "results.csv")] == ["200.0", "202.0"]
+
+
+def test_a_study_that_has_not_started(study):
+    study.run("gray", 0, None)
+    study.run("labels", 0, None, swept={"labels.miss": 0.5})
+    assert build_report(study.plan()).verdict.count("No verdict: no run has finished.") == 1
+
+
+def test_a_half_written_evaluation_is_ignored(study):
+    run = study.run("gray", 0, [100, 250], status="running")
+    with run.evaluations.path.open("a") as file:
+        file.write("700000,0,999,50\n700000,1,9")
+    build_report(study.plan())
+    assert rows(study.path / "tables/runs.csv")[0]["score"] == "250.0"
+    assert list(study.path.glob("figures/*curves.png"))
+
+
+def test_evaluation_turned_off(study):
+    study.episodes = 0
+    study.cell("gray", [0, 0])
+    assert "evaluation was turned off" in build_report(study.plan()).verdict
+    assert [row["score"] for row in rows(study.path / "results.csv")] == ["", ""]
+
+
+def test_a_single_run_needs_only_its_record_and_evaluations(study):
+    run = study.run("gray", 0, 250)
+    run.floor.path.unlink()
+    run.progress.path.write_text("step,train_seconds\n1,broken\n")
+    report = build_report(str(run.path))
+    assert report.path == run.path / "report.html"
+    assert "gray, 250" in report.verdict
+
+
+def test_loose_runs_pool_only_with_their_like(study):
+    first, _ = study.cell("gray", [200, 202])
+    study.run("gray", 2, 900, settings={"steps": 50_000})
+    shutil.copytree(first.path, study.path / "z-copy")
+    hidden = study.run("gray", 3, 900)
+    (study.path / ".tuning").mkdir()
+    hidden.path.rename(study.path / ".tuning/run")
+    text = build_report(study.path).verdict
+    assert "maze (ppo, 600k steps, 2 seeds)\n  Final score: gray, 201 " in text
+    assert "maze (ppo, 50k steps, 1 seed)" in text
+    assert "differ in steps" in text
+    assert [row["status"] for row in rows(study.path / "tables/runs.csv")] == ["done", "done", "done", "duplicate"]
+
+
+def test_folders_with_nothing_of_ours(tmp_path):
+    with pytest.raises(UserError, match="There is no folder"):
+        build_report(tmp_path / "absent")
+    with pytest.raises(UserError, match="no study and no run"):
+        build_report(tmp_path)
+    (tmp_path / "run.json").write_text('{"another": "tool"}')
+    with pytest.raises(UserError, match="not written by Sensorium"):
+        build_report(tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["run.json"]
+
+
+def test_stale_files_go_and_the_users_stay(study):
+    study.cell("gray", [200, 201])
+    study.cell("gray", [200, 201], env="arena")
+    build_report(study.plan())
+    assert list(study.path.glob("*/arena*"))
+    mine = study.path / "figures/mine.png"
+    mine.touch()
+    del study.planned[2:]
+    build_report(study.plan())
+    assert not list(study.path.glob("*/arena*"))
+    assert mine.exists()
+
+
+def test_the_report_needs_no_training_library():
+    check = "import sys, sensorium.report; sys.exit(bool({'torch', 'vizdoom', 'gymnasium'} & sys.modules.keys()))"
+    subprocess.run([sys.executable, "-c", check], check=True)
