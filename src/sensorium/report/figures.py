@@ -1,6 +1,7 @@
 """The figures of one comparison."""
 
 import textwrap
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
 
@@ -139,7 +140,9 @@ def _draw_series(axes: Axes, series: Series, look: Look) -> Artist:
         along_bottom = axes.get_xaxis_transform()
         axes.plot(result.crossings[0], height, "v", color=look.colour, transform=along_bottom)
         if result.interval:
-            axes.plot(result.interval, [height] * 2, color=look.colour, linewidth=2.5, transform=along_bottom)
+            axes.plot(
+                result.interval, [height] * 2, c=look.colour, lw=2.5, solid_capstyle="butt", transform=along_bottom
+            )
     band = np.array([_bounds(estimate) for estimate in estimates]).T
     return _draw_curve(axes, levels, np.array([estimate.value for estimate in estimates]), band, look)
 
@@ -224,4 +227,6 @@ def _legend_columns(labels: Sequence[str]) -> int:
 
 
 def _fit(text: str, width: int) -> str:
+    if any(unicodedata.east_asian_width(character) in "WF" for character in text):
+        width //= 2
     return textwrap.fill(printable(text), width, max_lines=3, placeholder="…", break_on_hyphens=False)
