@@ -12,7 +12,7 @@ from typing import TypeVarTuple
 
 import vizdoom
 
-from sensorium.doom.scenarios import TICS_PER_STEP, Scenario
+from sensorium.doom.scenarios import TICS_PER_STEP, Scenario, read_config
 from sensorium.errors import EngineError
 from sensorium.system import janitor
 from sensorium.system.patience import stall_seconds
@@ -36,17 +36,12 @@ class Buffers(enum.Flag):
     DEPTH = enum.auto()
     LABELS = enum.auto()
     SECTORS = enum.auto()
-
-
-def read_config(scenario: Scenario) -> vizdoom.DoomGame:
-    """A game with the scenario's own settings. It has no process yet."""
-    game = vizdoom.DoomGame()
-    game.load_config(str(scenario.config))
-    return game
+    OBJECTS = enum.auto()
+    COLOUR = enum.auto()
 
 
 def configure(scenario: Scenario, buffers: Buffers) -> vizdoom.DoomGame:
-    game = read_config(scenario)
+    game = read_config(scenario.config)
     game.set_vizdoom_path(vizdoom.exe_path)
     game.set_doom_game_path(game.get_doom_game_path() or f"{vizdoom.install_path}/freedoom2.wad")
     game.set_mode(vizdoom.Mode.PLAYER)
@@ -55,11 +50,12 @@ def configure(scenario: Scenario, buffers: Buffers) -> vizdoom.DoomGame:
     # The engine's own time limit would withhold the last frame, which a truncated episode needs for its value.
     game.set_episode_timeout(0)
     game.set_screen_resolution(vizdoom.ScreenResolution.RES_160X120)
-    game.set_screen_format(vizdoom.ScreenFormat.GRAY8)
+    game.set_screen_format(vizdoom.ScreenFormat.RGB24 if Buffers.COLOUR in buffers else vizdoom.ScreenFormat.GRAY8)
     game.set_depth_buffer_enabled(Buffers.DEPTH in buffers)
     game.set_labels_buffer_enabled(Buffers.LABELS in buffers)
     game.set_sectors_info_enabled(Buffers.SECTORS in buffers)
-    for part in ("automap_buffer", "audio_buffer", "notifications_buffer", "objects_info", "sound", "console"):
+    game.set_objects_info_enabled(Buffers.OBJECTS in buffers)
+    for part in ("automap_buffer", "audio_buffer", "notifications_buffer", "sound", "console"):
         getattr(game, f"set_{part}_enabled")(False)
     game.set_window_visible(False)
     # Every flag is set, because the stock files change between releases.

@@ -1,12 +1,23 @@
 """Doom scenarios, as data."""
 
-from collections.abc import Mapping
+import functools
+import hashlib
+import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import vizdoom
 
+from sensorium.errors import UserError
+
 TICS_PER_STEP = 4
+STOCK = Path(vizdoom.scenarios_path)
+MAP_REWARD = "map"
+"""Stands among the game variables for the map's own total reward."""
+STEPS = "steps"
+
+_OPPOSITES = ({"MOVE_FORWARD", "MOVE_BACKWARD"}, {"MOVE_LEFT", "MOVE_RIGHT"}, {"TURN_LEFT", "TURN_RIGHT"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,13 +26,12 @@ class Scenario:
     summary: str
     config: Path
     buttons: tuple[str, ...]
-    """The actions are these in every combination."""
     time_limit: int
     """In steps."""
     classes: Mapping[str, tuple[str, ...]]
-    """A label channel for each class, with the names of the objects in it."""
+    """A label channel for each class, with the names or categories of the objects in it."""
     reward: Mapping[str, float]
-    """Weights on each step's change in game variables. The sum is clipped to [-1, 1]."""
+    """Weights on each step's change in game variables."""
     score: Mapping[str, float]
     """Weights on the final values of game variables, and on `steps`. Health counts as no less than 0."""
     score_meaning: str
@@ -32,31 +42,70 @@ class Scenario:
     depth_range: float = 1200
     still_walls: bool = False
     """No door, lift or crusher ever moves, so the walls need reading only once."""
+    as_published: bool = False
+    """As in the 2017 study: rewards are clipped to [-1, 1], and opposite buttons can be pressed together."""
+
+    @functools.cached_property
+    def actions(self) -> list[list[float]]:
+        """The buttons in every combination."""
+        return [
+            list(pressed)
+            for pressed in itertools.product((0.0, 1.0), repeat=len(self.buttons))
+            if self.as_published or not any(pair <= set(self.pressed(pressed)) for pair in _OPPOSITES)
+        ]
+
+    def pressed(self, action: Sequence[float]) -> list[str]:
+        return list(itertools.compress(self.buttons, action))
+
+    def class_of(self, name: str, category: str) -> int | None:
+        """The label channel of an object, if it has one. Its name counts before its category."""
+        return self._channels.get(name.lower(), self._channels.get(category.lower()))
+
+    @functools.cached_property
+    def _channels(self) -> dict[str, int]:
+        return {name.lower(): channel for channel, names in enumerate(self.classes.values()) for name in names}
+
+    def map_file(self) -> Path:
+        game = read_config(self.config)
+        return Path(game.get_doom_scenario_path() or game.get_doom_game_path() or self.config)
+
+    def sha256(self) -> str:
+        """Of the map, and of its settings too unless they are ViZDoom's, which only change in what we override."""
+        files = [self.map_file()] if self.config.parent == STOCK else [self.map_file(), self.config]
+        return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-_STOCK = Path(vizdoom.scenarios_path)
+def read_config(path: Path) -> vizdoom.DoomGame:
+    """A game with a scenario's own settings. It has no process yet."""
+    game = vizdoom.DoomGame()
+    if not game.load_config(str(path)):
+        raise UserError(f"ViZDoom cannot read every line of {path}; it names the lines above.")
+    return game
+
+
 _MOVES = ("MOVE_FORWARD", "TURN_LEFT", "TURN_RIGHT")
 
 HEALTH_GATHERING_SUPREME = Scenario(
     name="health_gathering_supreme",
     summary="Survive on an acid floor in a maze: collect medikits, avoid poison.",
-    config=_STOCK / "health_gathering_supreme.cfg",
+    config=STOCK / "health_gathering_supreme.cfg",
     buttons=_MOVES,
     time_limit=2100 // TICS_PER_STEP,
     # Both have the engine's category Health, so only their names tell them apart.
     classes={"medikit": ("CustomMedikit",), "poison": ("Poison",)},
     reward={"HEALTH": 1 / 20},
-    score={"steps": 1, "HEALTH": 1},
+    score={STEPS: 1, "HEALTH": 1},
     score_meaning="steps survived + health left",
     landmarks={"survives the whole episode": 525},
     depth_range=900,
     still_walls=True,
+    as_published=True,
 )
 
 DEATHMATCH = Scenario(
     name="deathmatch",
     summary="Kill monsters in an arena with weapons, ammunition and armour in its side rooms.",
-    config=_STOCK / "deathmatch.cfg",
+    config=STOCK / "deathmatch.cfg",
     buttons=(*_MOVES, "ATTACK"),
     time_limit=4200 // TICS_PER_STEP,
     classes={
@@ -75,6 +124,7 @@ DEATHMATCH = Scenario(
     measures={"damage": "DAMAGECOUNT"},
     companion="damage",
     still_walls=True,
+    as_published=True,
 )
 
-SCENARIOS = {scenario.name: scenario for scenario in (HEALTH_GATHERING_SUPREME, DEATHMATCH)}
+PUBLISHED = {scenario.name: scenario for scenario in (HEALTH_GATHERING_SUPREME, DEATHMATCH)}

@@ -31,6 +31,11 @@ def remove_partial_files(folder: Path) -> None:
         path.unlink()
 
 
+def check_format(path: Path, version: int) -> None:
+    if version > FORMAT:
+        raise UserError(f"{path} has format {version}, and this release reads up to {FORMAT}. Upgrade Sensorium.")
+
+
 class Record(BaseModel):
     """A JSON file with a format version."""
 
@@ -40,12 +45,12 @@ class Record(BaseModel):
     def read(cls, path: Path) -> Self:
         try:
             content = json.loads(path.read_bytes())
-            version = content["format"]
-            if version <= FORMAT:
-                return cls.model_validate(content)
+            check_format(path, content["format"])
+            return cls.model_validate(content)
+        except UserError:
+            raise
         except (ValueError, KeyError, TypeError):
             raise UserError(f"{path} is damaged, or was not written by Sensorium.") from None
-        raise UserError(f"{path} has format {version}, and this release reads up to {FORMAT}. Upgrade Sensorium.")
 
     def write(self, path: Path) -> None:
         write_atomically(path, self.model_dump_json(indent=2) + "\n")

@@ -39,6 +39,8 @@ class RunRecord(Record):
     config: dict[str, Any]
     given: list[str] = []
     """The dotted keys that the user set. The rest of the config is defaults, which the run keeps."""
+    files: dict[str, str] = {}
+    """Where the user's own scenario, code and models lay, by the names that the config has for them."""
     swept: dict[str, Any] = {}
     """This run's value on each axis of its study's sweep."""
     option_notes: dict[str, str] = {}

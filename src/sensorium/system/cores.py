@@ -12,6 +12,7 @@ import psutil
 from sensorium.system import cgroup
 
 CAN_PIN = hasattr(os, "sched_setaffinity")
+EVERY_SEAT = -1
 
 
 def usable_cores() -> int:
@@ -54,14 +55,13 @@ class Seats:
             self._pin()
         return len(self._claims) > before
 
-    def release(self) -> None:
-        while self._claims:
-            os.close(self._claims.popitem()[1])
-
     def _pin(self) -> None:
         cores = list(self._claims)
         for pid, seat in self._seated.items() if self._allowed else ():
-            self._pin_family(pid, {cores[seat]} if seat < len(cores) else self._allowed)
+            if seat == EVERY_SEAT:
+                self._pin_family(pid, set(cores) if len(cores) == self._count else self._allowed)
+            else:
+                self._pin_family(pid, {cores[seat]} if seat < len(cores) else self._allowed)
 
     def _pin_family(self, pid: int, cores: set[int]) -> None:
         # A process may end meanwhile, and a sandbox may forbid pinning. Neither changes any result.

@@ -1,0 +1,138 @@
+"""One moment of a game, as features read it. Each part is worked out when first asked for."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import cv2
+import numpy as np
+import vizdoom
+from numpy.typing import NDArray
+
+from sensorium.doom.camera import Camera, Grid
+from sensorium.doom.engine import Buffers
+from sensorium.doom.loading import game_variable
+from sensorium.doom.scenarios import Scenario
+from sensorium.doom.walls import Walls, still_walls
+
+Image = NDArray[np.uint8]
+T = TypeVar("T")
+
+# Fitted to the map's own geometry: a level of the depth buffer stands for NEAREST + level × UNITS_PER_LEVEL.
+_NEAREST, _UNITS_PER_LEVEL = 6.6, 7.14
+_CAPPED_LEVEL = 63
+"""At 160×120, walls and sprites stop here. Floors and ceilings go on."""
+CAPPED_DISTANCE = 460
+_WALL, _FLOOR = 0, 1
+_GRAY_WEIGHTS = np.array([[0.21, 0.72, 0.07, -0.5]])  # The engine's, and it rounds down.
+_CAMERA = [game_variable(f"CAMERA_{part}") for part in ("POSITION_X", "POSITION_Y", "POSITION_Z", "ANGLE")]
+
+
+class Sighting(NamedTuple):
+    """An object of one of the scenario's classes, with a pixel or more in view."""
+
+    id: int
+    channel: int
+    value: int
+    """Its pixels' value in this frame's label buffer. Values are handed out anew each frame."""
+    ahead: float
+    left: float
+
+
+class _Once(Generic[T]):
+    """`functools.cached_property` without its lock, which in Python 3.11 costs more than most parts do."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute = compute
+
+    def __get__(self, frame: object, _: object = None) -> T:
+        value = frame.__dict__[self._compute.__name__] = self._compute(frame)
+        return value
+
+
+def buffers_for_depth(scenario: Scenario, reach: float) -> Buffers:
+    if reach <= CAPPED_DISTANCE:
+        return Buffers.DEPTH
+    return Buffers.DEPTH | Buffers.LABELS | buffers_for_walls(scenario)
+
+
+def buffers_for_walls(scenario: Scenario) -> Buffers:
+    return Buffers.NONE if scenario.still_walls else Buffers.SECTORS
+
+
+class Frame:
+    """Valid until the game's next step."""
+
+    def __init__(self, game: vizdoom.DoomGame, scenario: Scenario) -> None:
+        self.game = game
+        self.scenario = scenario
+        self.state: Any = game.get_state()
+        """ViZDoom's `GameState`, at 160×120."""
+
+    def variable(self, name: str) -> float:
+        return self.game.get_game_variable(game_variable(name))
+
+    def gray(self) -> Image:
+        screen: Image = self.state.screen_buffer
+        return screen if screen.ndim == 2 else np.asarray(cv2.transform(screen, _GRAY_WEIGHTS))
+
+    @_Once
+    def camera(self) -> Camera:
+        return Camera.at(*map(self.game.get_game_variable, _CAMERA))
+
+    @_Once
+    def walls(self) -> Walls:
+        return still_walls(self.scenario) if self.scenario.still_walls else Walls(self.state.sectors)
+
+    @_Once
+    def sprite_pixels(self) -> tuple[NDArray[np.intp], Image]:
+        """Where in the flattened screen the sprites are, and the label value at each such pixel."""
+        values = self.state.labels_buffer.ravel()
+        where = (values > _FLOOR).nonzero()[0]
+        return where, values.take(where)
+
+    @_Once
+    def sightings(self) -> list[Sighting]:
+        # The engine also lists objects that nearer ones hide completely.
+        shown = np.bincount(self.sprite_pixels[1], minlength=256)
+        return [
+            Sighting(label.object_id, channel, label.value, *self._locate(label))
+            for label in self.state.labels
+            if shown[label.value]
+            and (channel := self.scenario.class_of(label.object_name, label.object_category)) is not None
+        ]
+
+    def depth(self, grid: Grid, reach: float) -> Image:
+        """Distance along the view axis at each point of the grid, where 255 stands for `reach` map units or more."""
+        levels = self.state.depth_buffer.take(grid.pixels)
+        image = _shades(reach).take(levels)
+        if reach > CAPPED_DISTANCE and (capped := levels == _CAPPED_LEVEL).any():
+            values = self.state.labels_buffer.take(grid.pixels)
+            if len(far := (capped & (values != _FLOOR)).ravel().nonzero()[0]):
+                distances = self._far_distances(grid, far, values.take(far))
+                image.put(far, np.minimum(distances * (255 / reach) + 0.5, 255))
+        return image
+
+    def _far_distances(self, grid: Grid, points: NDArray[np.intp], values: Image) -> NDArray[np.float64]:
+        """Sprites are as far as their objects, and walls as far as the map says. A larger render would cost more."""
+        rows, columns = np.divmod(points, grid.pixels.shape[1])
+        left, top = columns.min(), rows[0]
+        leftward, upward = grid.leftward[left : columns.max() + 1], grid.upward[top : rows[-1] + 1]
+        distances = self.walls.distances(self.camera, leftward, upward, CAPPED_DISTANCE - 20)[columns - left, rows - top]
+        if values.any():
+            by_value = np.full(256, np.inf)
+            for label in self.state.labels:
+                by_value[label.value] = self._locate(label)[0]
+            distances = np.where(values == _WALL, distances, by_value.take(values).clip(min=CAPPED_DISTANCE - 4))
+        return distances
+
+    def _locate(self, label: vizdoom.Label) -> tuple[float, float]:
+        return self.camera.locate(label.object_position_x, label.object_position_y)
+
+
+@functools.cache
+def _shades(reach: float) -> Image:
+    distances = _NEAREST + _UNITS_PER_LEVEL * np.arange(256)
+    if reach <= CAPPED_DISTANCE:
+        distances[_CAPPED_LEVEL] = CAPPED_DISTANCE
+    return np.minimum(distances * (255 / reach) + 0.5, 255).astype(np.uint8)

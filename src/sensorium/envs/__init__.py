@@ -1,0 +1,1 @@
+"""Tasks: an environment seen through an input, behind Gymnasium's interface."""

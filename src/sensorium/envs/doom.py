@@ -1,0 +1,155 @@
+"""A Doom scenario as a Gymnasium environment."""
+
+import functools
+import operator
+from typing import Any
+
+import gymnasium
+import numpy as np
+import vizdoom
+from gymnasium import spaces
+
+from sensorium.doom.engine import Buffers, Engine, configure
+from sensorium.doom.frame import Frame
+from sensorium.doom.loading import game_variable
+from sensorium.doom.scenarios import MAP_REWARD, STEPS, TICS_PER_STEP, Scenario
+from sensorium.envs.sensors import Sensors
+from sensorium.envs.task import Task
+from sensorium.errors import EngineError, RunError
+from sensorium.features.base import Feature
+from sensorium.features.inputs import Input
+from sensorium.layout import Arrays, observation_space
+from sensorium.storage.run import TaskFacts
+
+_ENGINE_BYTES = 20 * 2**20
+
+
+class DoomEnv(gymnasium.Env[Arrays, Any]):
+    """Its engine starts at the first `reset`. After an `EngineError`, the next `reset` starts another."""
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 35 / TICS_PER_STEP}  # noqa: RUF012  As Gymnasium has it.
+
+    def __init__(self, scenario: Scenario, features: Input[Feature], render_mode: str | None = None) -> None:
+        self.scenario = scenario
+        self.render_mode = render_mode
+        self._sensors = Sensors(scenario, features)
+        self.observation_space = observation_space(self._sensors.layout)  # type: ignore[assignment]
+        self.action_space = spaces.Discrete(len(scenario.actions))
+        self._engines: list[Engine] = []
+        self._playing = False
+
+    @property
+    def game(self) -> vizdoom.DoomGame:
+        return self._engines[0].game
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Arrays, dict[str, Any]]:
+        super().reset(seed=seed)
+        seed = int(self.np_random.integers(2**32)) if seed is None else seed % 2**32
+        try:
+            if not self._engines:
+                self._start()
+            for engine in self._engines:
+                engine.new_episode(seed)
+        except EngineError:
+            self.close()
+            raise
+        if self.game.is_episode_finished():
+            raise RunError(f"An episode of {self.scenario.name} is over before its first step.")
+        self._steps, self._playing = 0, True
+        self._earned = self._earnings()
+        self._sensors.begin_episode(seed)
+        self._observation = self._sensors.observe(Frame(self.game, self.scenario))
+        return self._observation, {}
+
+    def step(self, action: Any) -> tuple[Arrays, float, bool, bool, dict[str, Any]]:
+        # The engine would go on repeating the last reward, and would pad or cut a wrong action.
+        if not self._playing:
+            raise gymnasium.error.ResetNeeded("No episode is under way: call reset first.")
+        scenario = self.scenario
+        if not 0 <= (index := operator.index(action)) < len(scenario.actions):
+            raise ValueError(f"The actions are 0 to {len(scenario.actions) - 1}, and {action} is not among them.")
+        try:
+            for engine in self._engines:
+                engine.press(scenario.actions[index])
+        except EngineError:
+            self.close()
+            raise
+        self._steps += 1
+        before, self._earned = self._earned, self._earnings()
+        reward = self._earned - before
+        if scenario.as_published:
+            reward = max(-1.0, min(reward, 1.0))
+        game = self.game
+        if terminated := game.is_episode_finished():
+            # The engine has no frame after the end.
+            self._observation = {key: array.copy() for key, array in self._observation.items()}
+        else:
+            self._observation = self._sensors.observe(Frame(game, scenario))
+        if not terminated and self._steps < scenario.time_limit:
+            return self._observation, reward, False, False, {}
+        self._playing = False
+        return self._observation, reward, terminated, not terminated, self._outcome()
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        if state := self._engines[1].game.get_state():
+            self._film = np.asarray(state.screen_buffer)
+        return self._film
+
+    def close(self) -> None:
+        self._playing = False
+        while self._engines:
+            self._engines.pop().close()
+
+    def _start(self) -> None:
+        self._engines.append(Engine(configure(self.scenario, self._sensors.buffers)))
+        if self.render_mode:
+            # A second engine plays along for the film, so that filming changes no observation.
+            film = configure(self.scenario, Buffers.COLOUR)
+            film.set_screen_resolution(vizdoom.ScreenResolution.RES_512X384)
+            self._engines.append(Engine(film))
+
+    def _read(self, name: str) -> float:
+        if name == STEPS:
+            return self._steps
+        return self.game.get_total_reward() if name == MAP_REWARD else self.game.get_game_variable(game_variable(name))
+
+    def _earnings(self) -> float:
+        total = 0.0
+        for name, weight in self.scenario.reward.items():
+            total += weight * self._read(name)
+        return total
+
+    def _outcome(self) -> dict[str, float]:
+        final = {name: self._read(name) for name in self.scenario.score}
+        if "HEALTH" in final:
+            final["HEALTH"] = max(final["HEALTH"], 0)
+        score = float(sum(weight * final[name] for name, weight in self.scenario.score.items()))
+        return {"score": score} | {column: self._read(name) for column, name in self.scenario.measures.items()}
+
+
+def doom_task(scenario: Scenario, features: Input[Feature]) -> Task:
+    sensors = Sensors(scenario, features)
+    return Task(
+        input=features,
+        layout=sensors.layout,
+        actions=spaces.Discrete(len(scenario.actions)),
+        build=functools.partial(DoomEnv, scenario, features),
+        visual=True,
+        bytes_per_game=_ENGINE_BYTES,
+        facts=TaskFacts(
+            score=scenario.score_meaning,
+            landmarks=dict(scenario.landmarks),
+            companion=scenario.companion,
+            map_sha256=scenario.sha256(),
+        ),
+        measures=tuple(scenario.measures),
+        captions=sensors.captions,
+        action_names=tuple(_action_name(scenario.pressed(action)) for action in scenario.actions),
+        foreign=sensors.foreign,
+    )
+
+
+def _action_name(buttons: list[str]) -> str:
+    return " + ".join(buttons).lower().replace("move_", "").replace("_", " ") or "wait"

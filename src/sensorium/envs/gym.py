@@ -1,0 +1,98 @@
+"""Any Gymnasium environment, with the keys of its observation as inputs."""
+
+import functools
+from typing import Any, SupportsFloat
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from sensorium.envs.delay import Delay
+from sensorium.envs.gym_parts import SUPPORTED, Converter, GymPart, usable
+from sensorium.envs.task import Task
+from sensorium.errors import UserError, describe
+from sensorium.features.inputs import Input, parse_input
+from sensorium.features.noise import Chance
+from sensorium.layout import Arrays, guess_kind, observation_space
+from sensorium.settings import flatten
+
+RAW = "raw"
+LONGEST_EPISODE = 27_000
+"""For environments that state no limit of their own, so that an evaluation ends."""
+
+
+class GymEnv(gymnasium.Wrapper[Arrays, Any, Any, Any]):
+    def __init__(self, name: str, parts: Input[GymPart], render_mode: str | None = None) -> None:
+        super().__init__(_make(name, render_mode))
+        offered = _offered(self.env.observation_space)
+        self._converters = [(own, part.key(own), Converter(own, part, offered[own])) for own, part in parts.parts]
+        self._delays = {part.key(own): part.delay for own, part in parts.parts}
+        self._is_dict = isinstance(self.env.observation_space, spaces.Dict)
+        self.layout = {key: converter.slot for _, key, converter in self._converters}
+        self.observation_space = observation_space(self.layout)  # type: ignore[assignment]
+        actions = self.env.action_space
+        if isinstance(actions, spaces.Discrete):
+            self.action_space = spaces.Discrete(int(actions.n))
+        elif not (isinstance(actions, spaces.Box) and actions.dtype.kind == "f"):
+            raise UserError(f"The actions of {name} are {actions}. Supported are Discrete, and Box of floats.")
+        self._first_action = int(actions.start) if isinstance(actions, spaces.Discrete) else None
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Arrays, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        if seed is not None or not hasattr(self, "_chances"):
+            noise_seed = int(np.random.default_rng().integers(2**32)) if seed is None else seed
+            self._chances = {key: Chance(noise_seed, key) for key in self.layout}
+        self._delay, self._score = Delay(self._delays), 0.0
+        return self._convert(observation), info
+
+    def step(self, action: Any) -> tuple[Arrays, SupportsFloat, bool, bool, dict[str, Any]]:
+        if self._first_action is not None:
+            action = int(action) + self._first_action
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self._score += float(reward)
+        if terminated or truncated:
+            info = info | {"score": self._score}
+        return self._convert(observation), reward, terminated, truncated, info
+
+    def _convert(self, observation: Any) -> Arrays:
+        values = dict(flatten(observation)) if self._is_dict else {RAW: observation}
+        return self._delay({key: convert(values[own], self._chances[key]) for own, key, convert in self._converters})
+
+
+def gym_task(name: str, text: str | None) -> Task:
+    offered = _offered(_observation_space(name))
+    text = text or RAW
+    if text.strip().lower() == RAW and RAW not in offered:
+        text = "+".join(key for key, space in offered.items() if usable(space))
+        if not text:
+            raise UserError(f"No key of the observations of {name} can be used. Supported are {SUPPORTED}.")
+    parts = parse_input(text, dict.fromkeys(sorted(offered), GymPart))
+    with GymEnv(name, parts) as env:
+        assert isinstance(env, GymEnv)
+        assert isinstance(env.action_space, spaces.Discrete | spaces.Box)
+        return Task(
+            input=parts,
+            layout=env.layout,
+            actions=env.action_space,
+            build=functools.partial(GymEnv, name, parts),
+            visual=any(isinstance(space, spaces.Box) and guess_kind(space) == "image" for space in offered.values()),
+            bytes_per_game=2**20,
+            foreign=True,
+        )
+
+
+def _observation_space(name: str) -> spaces.Space[Any]:
+    with _make(name) as env:
+        return env.observation_space
+
+
+def _make(name: str, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
+    try:
+        env = gymnasium.make(name, disable_env_checker=True, **({"render_mode": render_mode} if render_mode else {}))
+    except Exception as error:
+        raise UserError(f"Gymnasium cannot make {name!r}. {describe(error)}") from error
+    return env if env.spec and env.spec.max_episode_steps else gymnasium.wrappers.TimeLimit(env, LONGEST_EPISODE)
+
+
+def _offered(space: spaces.Space[Any]) -> dict[str, spaces.Space[Any]]:
+    return dict(flatten(space)) if isinstance(space, spaces.Dict) else {RAW: space}

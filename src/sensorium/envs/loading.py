@@ -1,0 +1,95 @@
+"""From an environment's name and an input's text to a task."""
+
+import functools
+import importlib
+import importlib.util
+import sys
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import gymnasium
+
+from sensorium.doom.loading import SUMMARIES, DoomSettings, named_scenario, own_scenario
+from sensorium.doom.scenarios import Scenario
+from sensorium.envs.doom import doom_task
+from sensorium.envs.gym import gym_task
+from sensorium.envs.task import Task
+from sensorium.errors import UserError, describe, unknown
+from sensorium.features.base import Feature
+from sensorium.features.inputs import Input, parse_input
+from sensorium.features.known import known_features
+from sensorium.features.predicted import Predicted
+from sensorium.storage.perception import PerceptionRecord
+
+DEFAULT_DOOM_INPUT = "gray"
+
+
+@dataclass(frozen=True)
+class Source:
+    """An environment, and all that it takes to make it again in another process."""
+
+    env: str
+    doom: DoomSettings = field(default_factory=DoomSettings)
+    imports: tuple[str, ...] = ()
+    """Modules or Python files that register environments or define features."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """Full paths: of a `.cfg` or Python file by its name, and of a perception model by its feature's."""
+
+    @property
+    def is_doom(self) -> bool:
+        return self.env in SUMMARIES or self.env in self.files
+
+    def scenario(self) -> Scenario:
+        if self.env in self.files:
+            return own_scenario(Path(self.files[self.env]), self.doom)
+        return named_scenario(self.env, self.doom)
+
+    def task(self, text: str | None) -> Task:
+        for name in self.imports:
+            run_import(self.files.get(name, name))
+        if not self.is_doom:
+            return gym_task(self.env, text)
+        scenario = self.scenario()
+        features = parse_input(DEFAULT_DOOM_INPUT if text is None else text, known_features())
+        return doom_task(scenario, Input(tuple((name, self._bound(part, scenario)) for name, part in features.parts)))
+
+    def _bound(self, feature: Feature, scenario: Scenario) -> Feature:
+        if not isinstance(feature, Predicted) or feature.name not in self.files:
+            return feature
+        file = Path(self.files[feature.name])
+        model = PerceptionRecord.of_model(file)
+        if (model.target, model.channels) != (feature.target.name, feature.space(scenario).shape[0]):
+            raise UserError(f"{file} predicts {model.target} in {model.env}, which does not fit {feature.name} here.")
+        return feature.with_model(file)
+
+
+def find_env(name: str) -> str:
+    """The proper spelling of a Doom scenario's name or a Gymnasium id."""
+    module, colon, plain = name.strip().rpartition(":")
+    if colon:
+        run_import(module)
+    spellings = {known.lower(): known for known in (*gymnasium.registry, *([] if colon else SUMMARIES))}
+    if plain not in gymnasium.registry and plain.lower() not in spellings:
+        raise unknown("environment", plain, spellings.values())
+    return module + colon + (plain if plain in gymnasium.registry else spellings[plain.lower()])
+
+
+@functools.cache
+def run_import(target: str) -> None:
+    """Import a module by its name, or a Python file by its full path."""
+    if target.endswith(".py") and not Path(target).is_file():
+        raise UserError(f"imports names {target}, which does not exist.")
+    try:
+        if not target.endswith(".py"):
+            importlib.import_module(target)
+            return
+        spec = importlib.util.spec_from_file_location(f"user_code_{zlib.crc32(target.encode())}", target)
+        assert spec is not None
+        assert spec.loader is not None
+        sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+        sys.path.append(str(Path(target).parent))  # So that the file can import its neighbours.
+        spec.loader.exec_module(module)
+    except Exception as error:
+        raise UserError(f"Importing {target} failed. {describe(error)}") from error

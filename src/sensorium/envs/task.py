@@ -1,0 +1,38 @@
+"""An environment seen through an input: checked and described, with no process started."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium
+from gymnasium import spaces
+
+from sensorium.features.inputs import Input
+from sensorium.layout import Arrays, Layout
+from sensorium.storage.run import TaskFacts
+
+Env = gymnasium.Env[Arrays, Any]
+
+
+@dataclass(frozen=True)
+class Task:
+    input: Input[Any]
+    layout: Layout
+    actions: "spaces.Discrete[Any] | spaces.Box"
+    build: Callable[[str | None], Env]
+    """Takes the render mode. An episode's last `info` has its `score`, and each of the `measures`."""
+    visual: bool
+    """Whether the environment has images at all. Defaults depend on this, and never on the input."""
+    bytes_per_game: int
+    """A rough figure, for checking memory before a run starts."""
+    facts: TaskFacts = field(default_factory=TaskFacts)
+    measures: tuple[str, ...] = ()
+    captions: Mapping[str, list[str]] = field(default_factory=dict)
+    """For pictures: the names of an array's channels or columns."""
+    action_names: tuple[str, ...] = ()
+    foreign: bool = False
+    """It runs a user's code, which is tried out before any training."""
+
+    @property
+    def observation_bytes(self) -> int:
+        return sum(slot.size * slot.dtype.itemsize for slot in self.layout.values())

@@ -1,0 +1,60 @@
+"""What each array of an observation is. Environments say it, and networks choose their encoders from it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+Arrays = dict[str, NDArray[Any]]
+Kind = Literal["image", "grid", "vector", "list", "set"]
+Role = Literal["actor", "critic", "aux"]
+MOST_CATEGORIES = 1024
+
+
+@dataclass(frozen=True)
+class Slot:
+    kind: Kind
+    """An image is [channels, height, width]. A grid holds categories from 0, also channels first.
+    A list and a set are [rows, features] with rows of zeros for nothing, and only a list's order means something."""
+    space: spaces.Box
+    role: Role = "actor"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.space.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self.space.dtype)
+
+    @property
+    def size(self) -> int:
+        return int(self.space.low.size)
+
+    def __str__(self) -> str:
+        purpose = {"actor": "", "critic": ", for the critic only", "aux": ", as a target only"}[self.role]
+        return f"{self.kind} {'×'.join(map(str, self.shape))}{purpose}"
+
+
+Layout = dict[str, Slot]
+
+
+def guess_kind(space: spaces.Box) -> Kind:
+    if len(space.shape) < 2:
+        return "vector"
+    if not np.issubdtype(space.dtype, np.integer):
+        return "set" if len(space.shape) == 2 else "image"
+    # No picture worth the name is under 16 pixels across, or has only a few shades.
+    if space.dtype == np.uint8 and space.high.max() == 255 and sorted(space.shape)[-2] >= 16:
+        return "image"
+    return "grid" if holds_categories(space) else "vector"
+
+
+def holds_categories(space: spaces.Box) -> bool:
+    return np.issubdtype(space.dtype, np.integer) and int(space.high.max()) - int(space.low.min()) < MOST_CATEGORIES
+
+
+def observation_space(layout: Layout) -> spaces.Dict:
+    return spaces.Dict([(key, slot.space) for key, slot in layout.items()])
