@@ -13,6 +13,7 @@ class Stream(IntEnum):
     LEARNING = 4
     SENSOR_NOISE = 5
     CALIBRATION = 6
+    PERCEPTION = 7
 
 
 def generator(seed: int, stream: Stream, *path: int) -> np.random.Generator:
@@ -28,6 +29,7 @@ def training_episode(seed: int, game: int, episode: int, stream: Stream = Stream
     return integer(seed, stream, game, episode) | 1
 
 
-def evaluation_episode(episode: int) -> int:
-    """Always even, and the same in every run."""
-    return integer(0, Stream.EVALUATION_EPISODES, episode) & ~1
+def evaluation_episodes(count: int) -> list[int]:
+    """Always even, all different, and the same in every run. A longer list begins with a shorter one."""
+    drawn = np.random.SeedSequence(0, spawn_key=(Stream.EVALUATION_EPISODES,)).generate_state(2 * count)
+    return list(dict.fromkeys((drawn >> 1 << 1).tolist()))[:count]

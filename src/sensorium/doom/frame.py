@@ -118,7 +118,9 @@ class Frame:
         rows, columns = np.divmod(points, grid.pixels.shape[1])
         left, top = columns.min(), rows[0]
         leftward, upward = grid.leftward[left : columns.max() + 1], grid.upward[top : rows[-1] + 1]
-        distances = self.walls.distances(self.camera, leftward, upward, CAPPED_DISTANCE - 20)[columns - left, rows - top]
+        distances = self.walls.distances(self.camera, leftward, upward, CAPPED_DISTANCE - 20)[
+            columns - left, rows - top
+        ]
         if values.any():
             by_value = np.full(256, np.inf)
             for label in self.state.labels:

@@ -55,6 +55,17 @@ class Source:
         features = parse_input(DEFAULT_DOOM_INPUT if text is None else text, known_features())
         return doom_task(scenario, Input(tuple((name, self._bound(part, scenario)) for name, part in features.parts)))
 
+    def playable(self, text: str | None) -> Task:
+        """A task that can be played now, with no perception model left to train."""
+        task = self.task(text)
+        for name, part in task.input.parts:
+            if isinstance(part, Predicted) and name not in self.files:
+                raise UserError(
+                    f"{name} needs a model. Train one with `sensorium perceive`, and name its file in the setting "
+                    f"perception.{part.target.name}."
+                )
+        return task
+
     def _bound(self, feature: Feature, scenario: Scenario) -> Feature:
         if not isinstance(feature, Predicted) or feature.name not in self.files:
             return feature

@@ -48,7 +48,9 @@ def panels(task: Task, observation: Arrays) -> list[Panel]:
 
 def arrange(parts: Sequence[Panel], columns: int = 4) -> Picture:
     width, height = PANEL_WIDTH + _GAP, PANEL_HEIGHT + _CAPTION + _GAP
-    sheet = np.full((math.ceil(len(parts) / columns) * height, min(len(parts), columns) * width + _GAP, 3), 255, np.uint8)
+    sheet = np.full(
+        (math.ceil(len(parts) / columns) * height, min(len(parts), columns) * width + _GAP, 3), 255, np.uint8
+    )
     for index, (caption, picture) in enumerate(parts):
         top, left = index // columns * height + _CAPTION, index % columns * width + _GAP
         sheet[top : top + PANEL_HEIGHT, left : left + PANEL_WIDTH] = fit(picture, PANEL_WIDTH, PANEL_HEIGHT)
@@ -130,7 +132,10 @@ def _objects(key: str, array: NDArray[Any], slot: Slot, captions: list[str]) -> 
     cv2.ellipse(picture, origin, (radius, radius), 0, -135, -45, (70, 70, 70), -1, cv2.LINE_AA)
     for *one_hot, distance, bearing in array[array.any(axis=1)].tolist():
         angle = bearing * math.pi / 4
-        place = round(origin[0] - radius * distance * math.sin(angle)), round(origin[1] - radius * distance * math.cos(angle))
+        place = (
+            round(origin[0] - radius * distance * math.sin(angle)),
+            round(origin[1] - radius * distance * math.cos(angle)),
+        )
         cv2.circle(picture, place, 3, COLOURS[int(np.argmax(one_hot)) % len(COLOURS)], -1, cv2.LINE_AA)
     for index, name in enumerate(captions[:-2][:5]):
         write(picture, name, 4, PANEL_HEIGHT - 6 - 14 * index, COLOURS[index])

@@ -1,6 +1,6 @@
 """Distance per pixel."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from pydantic import Field
 

@@ -1,7 +1,6 @@
 """No image at all: a line of distances and a list of objects."""
 
 import math
-from typing import ClassVar
 
 import numpy as np
 from gymnasium import spaces

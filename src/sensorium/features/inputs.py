@@ -42,9 +42,17 @@ class Input(Generic[P]):
         """Every option, under keys such as `labels.miss`."""
         return {f"{name}.{key}": value for name, part in reversed(self.parts) for key, value in part}
 
+    def changed(self) -> set[str]:
+        """The options that are not at their defaults, apart from roles."""
+        return {
+            f"{name}.{key}"
+            for name, part in self.parts
+            for key in part.model_dump(exclude_defaults=True, exclude={"role"})
+        }
+
     def meaning(self, dotted: str) -> str:
         feature, _, option = dotted.rpartition(".")
-        return str(type(dict(self.parts)[feature]).model_fields[option].description or option)
+        return str(type(dict(reversed(self.parts))[feature]).model_fields[option].description or option)
 
 
 def parse_input(text: str, known: Mapping[str, type[P]]) -> Input[P]:
@@ -82,5 +90,7 @@ def _options(text: str, feature: str) -> dict[str, str]:
 
 def _text(name: str, part: Part) -> str:
     changed = sorted(part.model_dump(exclude_defaults=True).items())
-    options = ",".join(f"{key}={value:.12g}" if isinstance(value, float) else f"{key}={value}" for key, value in changed)
+    options = ",".join(
+        f"{key}={value:.12g}" if isinstance(value, float) else f"{key}={value}" for key, value in changed
+    )
     return f"{name}:{options}" if options else name

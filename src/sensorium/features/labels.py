@@ -2,7 +2,6 @@
 
 import functools
 import math
-from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray

@@ -43,5 +43,7 @@ class Perceiver(nn.Module):
     def predict(self, gray: NDArray[np.uint8]) -> NDArray[np.uint8]:
         with torch.inference_mode():
             output = self(torch.from_numpy(gray)).numpy()
-        image: NDArray[np.uint8] = ((output > 0) * 255 if self.binary else output.clip(0, 1) * 255 + 0.5).astype(np.uint8)
+        image: NDArray[np.uint8] = ((output > 0) * 255 if self.binary else output.clip(0, 1) * 255 + 0.5).astype(
+            np.uint8
+        )
         return image

@@ -1,6 +1,5 @@
 """The screen itself."""
 
-from typing import ClassVar
 
 from sensorium.doom.engine import Buffers
 from sensorium.doom.frame import Frame, Image

@@ -1,6 +1,5 @@
 """A map from above."""
 
-from typing import ClassVar
 
 import cv2
 import numpy as np

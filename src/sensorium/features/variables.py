@@ -1,6 +1,5 @@
 """The numbers on the status bar."""
 
-from typing import ClassVar
 
 import numpy as np
 from gymnasium import spaces

@@ -2,35 +2,11 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-
-from pydantic import BaseModel
 
 from sensorium.errors import UserError
 from sensorium.report.runs import Run, read_run
-from sensorium.storage.files import Record
 from sensorium.storage.run import RunFolder
-from sensorium.storage.study import Compare, StudyFolder, StudyRecord
-
-
-class Trial(BaseModel):
-    settings: dict[str, Any]
-    score: float | None = None
-
-
-class Choice(BaseModel):
-    env: str
-    input: str
-    agent: str
-    chosen: dict[str, Any]
-    trials: list[Trial] = []
-
-
-class Tuning(Record):
-    """`tuning.json`."""
-
-    seeds: tuple[int, ...] = ()
-    choices: tuple[Choice, ...] = ()
+from sensorium.storage.study import Compare, StudyFolder, StudyRecord, Tuning
 
 
 @dataclass

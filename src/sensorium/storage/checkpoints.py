@@ -7,6 +7,8 @@ from typing import Any
 from sensorium.storage.run import RunFolder
 from sensorium.storage.tensors import DamagedFileError, Tensors, read_tensors, write_tensors
 
+Checkpoint = tuple[Tensors, dict[str, Any]]
+
 
 class Checkpoints:
     """Each also holds how long the run's tables were, and restoring it cuts them back to that."""
@@ -19,11 +21,13 @@ class Checkpoints:
         older = self._files()
         number = _number(older[-1]) + 1 if older else 0
         sizes = {name: table.size() for name, table in self._tables.items()}
-        write_tensors(self._folder.path / f"checkpoint-{number}.safetensors", tensors, {"tables": sizes, "state": state})
+        write_tensors(
+            self._folder.path / f"checkpoint-{number}.safetensors", tensors, {"tables": sizes, "state": state}
+        )
         for file in older[:-1]:
             file.unlink()
 
-    def restore(self) -> tuple[Tensors, dict[str, Any]] | None:
+    def restore(self) -> Checkpoint | None:
         """The newest whole checkpoint. Without one, the tables are emptied and the run starts over."""
         for file in reversed(self._files()):
             try:

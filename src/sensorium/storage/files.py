@@ -1,8 +1,11 @@
 """Writing files so that a crash leaves the old content or the new, and reading versioned records."""
 
+import hashlib
 import json
 import os
+import re
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
@@ -23,6 +26,30 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_writable(folder: Path) -> None:
+    """Whether it exists yet or not."""
+    nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise UserError(f"Cannot write to {folder}, because {nearest} is not a folder.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise UserError(f"Cannot write to {folder}, because {nearest} is read-only.")
+
+
+def check_unclaimed(files: Iterable[Path]) -> None:
+    """For a folder that is not ours yet."""
+    for file in files:
+        if file.exists():
+            raise UserError(f"{file.parent} already has a {file.name}, which would be overwritten. Use a new folder.")
+
+
+def slug(text: str) -> str:
+    """A file name for any text. Different texts get different names, also where the file system ignores case."""
+    plain = re.sub(r"[^a-z0-9_+=,.-]+", "-", text.lower()).strip(".-")[:80]
+    if plain == text:
+        return plain
+    return f"{plain}-{hashlib.sha256(text.encode(errors='surrogatepass')).hexdigest()[:8]}".lstrip("-")
 
 
 def remove_partial_files(folder: Path) -> None:

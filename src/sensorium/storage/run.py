@@ -47,6 +47,8 @@ class RunRecord(Record):
     """What each swept or changed option of the input means, with its units."""
     deployed_input: str | None = None
     """The input without the features that only training uses."""
+    perception: dict[str, str] = {}
+    """For each predicted feature, how its model was trained and how accurate it is."""
     task: TaskFacts = TaskFacts()
     parameters: int = 0
     observation_bytes: int = 0
@@ -115,6 +117,18 @@ class RunFolder:
         self.evaluations = NumberTable(path / "evaluations.csv")
         self.floor = NumberTable(path / "floor.csv")
         self.progress = NumberTable(path / "progress.csv")
+
+    def contents(self) -> list[Path]:
+        """What a run writes, apart from its record and its log."""
+        return [self.policy_file, self.picture_file, self.evaluations.path, self.floor.path, self.progress.path]
+
+    def final(self, column: str) -> float | None:
+        """The mean of a column in the last evaluation."""
+        table = self.evaluations.read()
+        return float(table[column][table["step"] == table["step"][-1]].mean()) if table else None
+
+    def model_file(self, feature: str) -> Path:
+        return self.path / f"{feature}.safetensors"
 
     def record(self) -> RunRecord:
         if not self.record_file.is_file():

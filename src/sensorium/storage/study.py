@@ -36,12 +36,34 @@ class StudyRecord(Record):
     name: str
     spec: dict[str, Any]
     """The study file's content, with `--set` applied."""
+    base: str = "."
+    """The folder from which the paths in `spec` start."""
     compare: Compare = Compare()
     runs: list[PlannedRun]
     exploratory: str | None = None
     """Why the verdict needs confirming although every run finished, such as "it was grown after a look"."""
     fixed: dict[str, Any] = {}
-    """What the study settled when it first started: cores per run, device and precision."""
+    """What the study settled when it first started: by environment and agent, the settings that `spec` leaves open."""
+
+
+class Trial(BaseModel):
+    settings: dict[str, Any]
+    score: float | None = None
+
+
+class Choice(BaseModel):
+    env: str
+    input: str
+    agent: str
+    chosen: dict[str, Any]
+    trials: list[Trial] = []
+
+
+class Tuning(Record):
+    """`tuning.json`."""
+
+    seeds: tuple[int, ...] = ()
+    choices: tuple[Choice, ...] = ()
 
 
 class StudyFolder:
@@ -51,6 +73,7 @@ class StudyFolder:
         self.lock_file = path / ".lock"
         self.report_file = path / "report.html"
         self.results_file = path / "results.csv"
+        self.tuning_file = path / "tuning.json"
 
     def record(self) -> StudyRecord | None:
         return StudyRecord.read(self.record_file) if self.record_file.is_file() else None

@@ -4,7 +4,7 @@ import contextlib
 import fcntl
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 
 import psutil
@@ -12,7 +12,7 @@ import psutil
 from sensorium.system import cgroup
 
 CAN_PIN = hasattr(os, "sched_setaffinity")
-EVERY_SEAT = -1
+_EVERY_SEAT = -1
 
 
 def usable_cores() -> int:
@@ -33,17 +33,20 @@ class Seats:
         self._allowed = os.sched_getaffinity(0) if CAN_PIN else set()
         self._count = count
         self._claims: dict[int, int] = {}
-        self._seated: dict[int, int] = {}
+        self._seated = {os.getpid(): 0}
         if self._allowed:
             # Other programs, and commands in other containers, hold no claims, so look at the load too.
             load = dict(enumerate(psutil.cpu_percent(0.05, percpu=True)))
             self._by_preference = sorted(self._allowed, key=lambda core: (load.get(core, 0) > 50, core))
+        self.claim_free_cores()
 
-    def assign(self, seats: Mapping[int, int]) -> None:
-        """Seat processes, given by id. Their threads and children, present and future, sit with them."""
-        self._seated |= seats
-        if not self.claim_free_cores():
-            self._pin()
+    def seat(self, pids: Sequence[int]) -> None:
+        """Give processes the seats in turn. Their threads and children, present and future, sit with them.
+
+        This process sits on the first seat until it has seated others, and from then on may use any of the seats.
+        """
+        self._seated |= {os.getpid(): _EVERY_SEAT} | {pid: place % self._count for place, pid in enumerate(pids)}
+        self._pin()
 
     def claim_free_cores(self) -> bool:
         """Take cores for the seats that have none, and say whether there were any."""
@@ -58,7 +61,7 @@ class Seats:
     def _pin(self) -> None:
         cores = list(self._claims)
         for pid, seat in self._seated.items() if self._allowed else ():
-            if seat == EVERY_SEAT:
+            if seat == _EVERY_SEAT:
                 self._pin_family(pid, set(cores) if len(cores) == self._count else self._allowed)
             else:
                 self._pin_family(pid, {cores[seat]} if seat < len(cores) else self._allowed)

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import threading
+import time
 import traceback
 from collections.abc import Callable, Iterable, Sequence
 from multiprocessing.connection import Connection, wait
@@ -64,8 +65,8 @@ class Crew:
             meanwhile()
         return [answers[member] for member in range(len(self))]
 
-    def call(self, method: str, *arguments: object) -> list[Any]:
-        return self.call_each(method, [arguments] * len(self))
+    def call(self, method: str, *arguments: object, meanwhile: Callable[[], None] = lambda: None) -> list[Any]:
+        return self.call_each(method, [arguments] * len(self), meanwhile)
 
     def call_each(
         self, method: str, arguments: Iterable[tuple[object, ...]], meanwhile: Callable[[], None] = lambda: None
@@ -80,9 +81,10 @@ class Crew:
                 line.send(None)
             except OSError:
                 continue
+        deadline = time.monotonic() + 1
         for process in self._processes:
             # A member that is still at work, or waits for one that died, is not waited for. Its janitor clears up.
-            process.join(timeout=1 / len(self) + 0.5)
+            process.join(timeout=max(0, deadline - time.monotonic()))
             process.kill()
             process.join()
 

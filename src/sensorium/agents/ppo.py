@@ -1,0 +1,47 @@
+"""Proximal policy optimisation."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import Field
+
+from sensorium import losses
+from sensorium.agents.base import Games, LockstepLearner, Rate, Sample, Size
+from sensorium.settings import Share, Table
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class PPO(LockstepLearner):
+    """Proximal policy optimisation, in lockstep. It repeats bit for bit from its seed."""
+
+    vector_defaults: ClassVar[Table] = {
+        "rollout": 64,
+        "minibatch": 256,
+        "epochs": 6,
+        "discount": 0.99,
+        "trace": 0.9,
+        "learning_rate": 1.5e-3,
+        "entropy": 0.003,
+        "final_entropy": 0,
+    }
+
+    envs: Games = 16
+    rollout: Size = 16
+    minibatch: Size = 64
+    epochs: int = Field(default=1, ge=1, le=1000)
+    discount: Share = 0.98
+    trace: Share = 0.85
+    clip: float = Field(default=0.2, gt=0)
+    learning_rate: Rate = 7e-4
+    final_learning_rate: Rate = 1e-5
+    entropy: Rate = 0.02
+    final_entropy: Rate = 0.002
+    max_gradient_norm: Rate = 1
+
+    def loss(self, sample: Sample, progress: float) -> "Tensor":
+        return (
+            losses.clipped_surrogate(sample.log_probs - sample.acting_log_probs, sample.advantages, self.clip)
+            + self.value_weight * losses.half_squared_error(sample.values, sample.returns)
+            - self.entropy_weight(progress) * sample.entropies.mean()
+        )

@@ -1,0 +1,37 @@
+"""The `sensorium` command: parse, call, print."""
+
+import signal
+import sys
+from types import FrameType
+
+from sensorium.errors import RunError, UserError
+
+
+class _Stopped(BaseException):
+    """Not `KeyboardInterrupt`, which the argument parser would turn into its own message and status."""
+
+
+def _stop(number: int, _: FrameType | None) -> None:
+    raise _Stopped(number)
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        from sensorium.cli.commands import app
+
+        app(prog_name="sensorium")
+    except UserError as error:
+        _leave(f"Error: {error}", 2)
+    except (RunError, OSError) as error:
+        _leave(f"Failed: {error}", 1)
+    except _Stopped as stop:
+        saved = " Progress is saved: run the same command to go on." if sys.argv[1:2] in (["study"], ["train"]) else ""
+        _leave(f"Stopped.{saved}", 128 + stop.args[0])
+
+
+def _leave(message: str, status: int) -> None:
+    print(message, file=sys.stderr)
+    sys.exit(status)

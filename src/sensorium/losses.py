@@ -1,0 +1,22 @@
+"""Losses, as pure functions from tensors of [batch] to a scalar."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+def policy_gradient(log_probs: "Tensor", advantages: "Tensor") -> "Tensor":
+    """−mean(A · log π(a))."""
+    return -(log_probs * advantages).mean()
+
+
+def clipped_surrogate(log_ratios: "Tensor", advantages: "Tensor", clip: float) -> "Tensor":
+    """−mean(min(r·A, clamp(r, 1 − ε, 1 + ε)·A)), where r = π(a) / π_old(a)."""
+    ratios = log_ratios.exp()
+    return -(ratios * advantages).minimum(ratios.clamp(1 - clip, 1 + clip) * advantages).mean()
+
+
+def half_squared_error(predictions: "Tensor", targets: "Tensor") -> "Tensor":
+    """mean((prediction − target)²) / 2."""
+    return (predictions - targets).square().mean() / 2

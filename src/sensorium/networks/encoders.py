@@ -1,0 +1,163 @@
+"""From the arrays of an observation to one vector: an encoder for each kind, then a dense layer."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sensorium.layout import Slot
+from sensorium.networks.scaling import Scale
+from sensorium.networks.settings import PRESETS, Convolution, NetworkSettings
+
+Activation = Callable[[Tensor], Tensor]
+ACTIVATIONS: dict[str, Activation] = {
+    "relu": torch.relu_,
+    "tanh": torch.tanh_,
+    "elu": functional.elu,
+    "silu": functional.silu,
+}
+_ROW_FILTERS, _SET_FILTERS, _EMBEDDING = 16, 64, 16
+
+
+class Encoder(nn.Module):
+    """Takes the arrays under `keys`, and gives [batch, width]."""
+
+    keys: list[str]
+    width: int
+
+
+class Images(Encoder):
+    """Convolutions over images of one size and type, stacked as channels.
+
+    The first, of size 8 and stride 4, is computed as one of size 2 over blocks of 4×4 pixels. That is the same
+    function, and several times as fast, because a convolution over few channels leaves the processor's vectors empty.
+    """
+
+    def __init__(self, scales: Mapping[str, Scale], convolutions: Sequence[Convolution], activate: Activation) -> None:
+        super().__init__()
+        self.keys, self._scales, self._activate = list(scales), list(scales.values()), activate
+        first, *others = convolutions
+        channels = sum(scale.slot.shape[0] for scale in self._scales)
+        height, width = self._scales[0].slot.shape[1:]
+        self._block = block = first.stride
+        # Negative padding cuts off the pixels that no filter reaches.
+        self._padding = [
+            edge
+            for side in (width, height)
+            for edge in (first.padding, first.padding - (side + 2 * first.padding) % block)
+        ]
+        self.layers = nn.ModuleList([nn.Conv2d(channels * block**2, first.filters, first.size // block)])
+        for before, layer in zip(convolutions, others, strict=False):
+            self.layers.append(nn.Conv2d(before.filters, *layer))
+        self.layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.width = convolutions[-1].filters * _output_area(self._scales[0].slot, convolutions)
+
+    def forward(self, dtype: torch.dtype, *images: Tensor) -> Tensor:
+        x = self._blocks(functional.pad(torch.cat(images, 1) if len(images) > 1 else images[0], self._padding))
+        mean, factor = (self._by_block([getattr(s, part) for s in self._scales], dtype) for part in ("mean", "factor"))
+        x = x.to(dtype).sub_(mean).mul_(factor).permute(0, 3, 1, 2)
+        for layer in self.layers:
+            x = self._activate(layer(x))
+        return x.permute(0, 2, 3, 1).flatten(1)
+
+    def _blocks(self, x: Tensor) -> Tensor:
+        """[batch, rows, columns, channel × row in the block × column in the block]."""
+        dtype, (batch, channels, height, width), block = x.dtype, x.shape, self._block
+        if x.element_size() * block == 4:
+            x = x.view(torch.int32)  # Moves four pixels at a time.
+        x = x.view(batch, channels, height // block, block, width // block, -1).permute(0, 2, 4, 1, 3, 5)
+        return x.reshape(batch, height // block, width // block, -1).contiguous().view(dtype)
+
+    def _by_block(self, per_channel: list[Tensor], dtype: torch.dtype) -> Tensor:
+        return torch.cat(per_channel).to(dtype).expand(-1, self._block, self._block).flatten()
+
+
+class Vector(Encoder):
+    def __init__(self, key: str, scale: Scale, width: int, activate: Activation) -> None:
+        super().__init__()
+        self.keys, self._scales, self._activate, self.width = [key], [scale], activate, width
+        self.layer = nn.Linear(scale.slot.size, width)
+
+    def forward(self, dtype: torch.dtype, values: Tensor) -> Tensor:
+        return self._activate(self.layer(self._scales[0](values).flatten(1).to(dtype)))
+
+
+class Rows(Encoder):
+    """The same filters on each row. A list keeps its rows apart; a set takes their sum and their maximum."""
+
+    def __init__(self, key: str, scale: Scale, activate: Activation) -> None:
+        super().__init__()
+        rows, features = scale.slot.shape
+        self.keys, self._scales, self._activate, self._ordered = [key], [scale], activate, scale.slot.kind == "list"
+        self.layer = nn.Linear(features, _ROW_FILTERS if self._ordered else _SET_FILTERS)
+        self.width = rows * _ROW_FILTERS if self._ordered else 2 * _SET_FILTERS
+
+    def forward(self, dtype: torch.dtype, rows: Tensor) -> Tensor:
+        x = self._activate(self.layer(self._scales[0](rows).to(dtype)))
+        if self._ordered:
+            return x.flatten(1)
+        x = x * rows.any(-1, keepdim=True)
+        return torch.cat([x.sum(1) / rows.shape[1] ** 0.5, x.amax(1)], 1)
+
+
+class Grid(Encoder):
+    """Each cell is the sum of a learned vector for its category in each channel."""
+
+    starts: Tensor
+
+    def __init__(self, key: str, slot: Slot) -> None:
+        super().__init__()
+        channels, categories = (slot.shape[0] if len(slot.shape) == 3 else 1), int(slot.space.high.max()) + 1
+        self.keys, self.width = [key], slot.size // channels * _EMBEDDING
+        self.register_buffer("starts", torch.arange(channels)[:, None] * categories, persistent=False)
+        self.table = nn.Parameter(torch.randn(channels * categories, _EMBEDDING) / channels**0.5)
+
+    def forward(self, dtype: torch.dtype, grid: Tensor) -> Tensor:
+        cells = grid.reshape(len(grid), len(self.starts), -1) + self.starts
+        return functional.embedding(cells, self.table).sum(1).flatten(1)
+
+
+class Tower(nn.Module):
+    def __init__(self, scales: Mapping[str, Scale], settings: NetworkSettings) -> None:
+        super().__init__()
+        self._activate = ACTIVATIONS[settings.activation]
+        self._encoders = _encoders(scales, settings)
+        self.encoders = nn.ModuleList(self._encoders)
+        self.dense = nn.Linear(sum(encoder.width for encoder in self._encoders), settings.width)
+        self.norm = nn.LayerNorm(settings.width) if settings.layer_norm else None
+
+    def forward(self, observations: Mapping[str, Tensor]) -> Tensor:
+        dtype = self.dense.weight.dtype
+        parts = [encoder(dtype, *(observations[key] for key in encoder.keys)) for encoder in self._encoders]
+        x = self.dense(torch.cat(parts, 1) if len(parts) > 1 else parts[0])
+        return self._activate(self.norm(x) if self.norm else x).float()
+
+
+def _encoders(scales: Mapping[str, Scale], settings: NetworkSettings) -> list[Encoder]:
+    activate, convolutions = ACTIVATIONS[settings.activation], PRESETS[settings.preset].convolutions
+    stacks: dict[tuple[tuple[int, ...], np.dtype[np.generic]], dict[str, Scale]] = {}
+    others: list[Encoder] = []
+    for key, scale in scales.items():
+        slot = scale.slot
+        if slot.kind == "image" and _output_area(slot, convolutions):
+            stacks.setdefault((slot.shape[1:], slot.dtype), {})[key] = scale
+        elif slot.kind == "grid":
+            others.append(Grid(key, slot))
+        elif slot.kind in ("list", "set"):
+            others.append(Rows(key, scale, activate))
+        else:
+            others.append(Vector(key, scale, min(settings.width, 256), activate))
+    return list(itertools.chain((Images(stack, convolutions, activate) for stack in stacks.values()), others))
+
+
+def _output_area(slot: Slot, convolutions: Sequence[Convolution]) -> int:
+    """0 for an image that is too small for the convolutions."""
+    height, width = slot.shape[1:]
+    for _, size, stride, padding in convolutions:
+        height, width = ((side + 2 * padding - size) // stride + 1 for side in (height, width))
+        if min(height, width) < 1:
+            return 0
+    return height * width

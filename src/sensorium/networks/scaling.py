@@ -1,0 +1,49 @@
+"""Bringing each input to about unit size, so that none is handicapped by its scale."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from sensorium.layout import Slot
+
+_LIMIT = 10
+_LEAST_IMAGE_DEVIATION = 255 / _LIMIT
+"""A class that random play hardly ever shows must not get a huge scale."""
+
+
+class Scale(nn.Module):
+    """(x − mean) × factor, with a pair of numbers for each channel of an image, or each column of anything else."""
+
+    mean: Tensor
+    factor: Tensor
+
+    def __init__(self, slot: Slot) -> None:
+        super().__init__()
+        self.slot = slot
+        shape = (slot.shape[0], 1, 1) if slot.kind == "image" else slot.shape[-1:]
+        self.is_bytes = slot.kind == "image" and slot.dtype == np.uint8
+        self.register_buffer("mean", torch.zeros(shape))
+        self.register_buffer("factor", torch.full(shape, 1 / 255 if self.is_bytes else 1.0))
+
+    def fit(self, samples: NDArray[np.generic]) -> None:
+        values = samples.astype(np.float32).reshape(len(samples), *self.slot.shape)
+        if self.slot.kind == "image":
+            values = np.moveaxis(values, 1, -1)
+        values = values.reshape(-1, values.shape[-1])
+        if self.slot.kind in ("list", "set"):
+            # A row of zeros stands for nothing, and must stay zeros.
+            mean, size = np.zeros(values.shape[1]), np.abs(values).max(axis=0) / 2
+        else:
+            mean, size = values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64)
+        if self.is_bytes:
+            size = np.maximum(size, _LEAST_IMAGE_DEVIATION)
+        elif self.slot.kind == "vector":
+            # Random play may barely move a value that skilled play takes across its whole range.
+            span = self.slot.space.high.astype(np.float64) - self.slot.space.low
+            size = np.maximum(size, np.where(span < 1e4 * size + 1e3, span, 0) / (4 * _LIMIT))
+        self.mean.copy_(torch.from_numpy(mean).view_as(self.mean))
+        self.factor.copy_(torch.from_numpy(1 / np.where(size > 1e-8, size, 1)).view_as(self.factor))
+
+    def forward(self, values: Tensor) -> Tensor:
+        return (values - self.mean).mul_(self.factor)

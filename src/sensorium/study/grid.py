@@ -1,0 +1,149 @@
+"""The cells of a study: every environment × input × agent × swept value, each resolved to a config."""
+
+import dataclasses
+import itertools
+import json
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+from sensorium.agents import AGENTS
+from sensorium.envs.loading import Source
+from sensorium.errors import UserError, unknown
+from sensorium.features.inputs import Input
+from sensorium.settings import Table, flatten, override
+from sensorium.storage.files import slug
+from sensorium.storage.study import Compare
+from sensorium.study.spec import MOST_RUNS, Axes, Spec, refuse_repeats
+from sensorium.training.config import RunConfig
+from sensorium.training.resolving import TABLES, find_agent, resolve, resolve_source
+
+
+@dataclass(frozen=True)
+class Cell:
+    env: str
+    input: str
+    """As the study lists it, without the swept options."""
+    agent: str
+    swept: Table
+
+    @property
+    def folder(self) -> PurePosixPath:
+        return PurePosixPath(slug(self.env), slug(self.input), slug(",".join([self.agent, *assignments(self.swept)])))
+
+    @property
+    def group(self) -> str:
+        return group_of(self.env, self.agent, self.swept)
+
+
+def assignments(values: Mapping[str, Any]) -> list[str]:
+    return [f"{key}={value}" for key, value in values.items()]
+
+
+def is_setting(key: str) -> bool:
+    """As opposed to a feature's option."""
+    return key == "steps" or key.partition(".")[0] in TABLES
+
+
+def group_of(env: str, agent: str, swept: Mapping[str, Any]) -> str:
+    """Runs of one group have the same settings, and differ only in input and seed."""
+    return json.dumps([env, agent, {key: value for key, value in sorted(swept.items()) if is_setting(key)}])
+
+
+def combinations(axes: Axes, agent: str) -> list[Table]:
+    """An axis of another learner's setting does not apply."""
+    own = {key: values for key, values in axes.items() if key.partition(".")[0] not in AGENTS.keys() - {agent}}
+    return [dict(zip(own, values, strict=True)) for values in itertools.product(*own.values())]
+
+
+class StudyGrid:
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+        _check_size(spec)
+        sources = [resolve_source(spec.run_settings | {"env": text}, spec.base) for text in spec.grid.envs]
+        refuse_repeats("envs", [source.env for source in sources])
+        self._written = {source.env: text for source, text in zip(sources, spec.grid.envs, strict=True)}
+        self._sources = {source.env: source for source in sources}
+        self.agents = [find_agent(name) for name in spec.grid.agents]
+        refuse_repeats("agents", self.agents)
+        self.inputs = {env: self._inputs(source) for env, source in self._sources.items()}
+        self._check_axes()
+        self.cells = list(self._cells())
+        refuse_repeats("The grid", [str(cell.folder) for cell in self.cells])
+
+    def config(self, cell: Cell, kept: Mapping[str, Any], cores: int, changes: Mapping[str, Any]) -> RunConfig:
+        features = self.inputs[cell.env][cell.input]
+        for key, value in cell.swept.items():
+            if not is_setting(key):
+                feature, _, option = key.rpartition(".")
+                features = features.with_option(feature, option, value)
+        settings = {key: value for key, value in cell.swept.items() if is_setting(key)}
+        identity = {"env": self._written[cell.env], "input": str(features), "agent": cell.agent}
+        table = override(self.spec.run_settings, {**settings, **changes}) | identity
+        return resolve(table, self.spec.base, kept, cores).replace(swept=cell.swept)
+
+    def compare(self) -> Compare:
+        """With the baseline written as the inputs are."""
+        compare, source = self.spec.compare, next(iter(self._sources.values()))
+        metrics = {"score": None, "length": None}
+        for other in self._sources.values():
+            metrics |= dict.fromkeys(other.task(next(iter(self.inputs[other.env]))).measures)
+        if compare.metric not in metrics:
+            raise unknown("compare.metric", compare.metric, metrics)
+        if compare.baseline is None:
+            return compare
+        baseline, inputs = str(source.task(compare.baseline).input), self.inputs[source.env]
+        if baseline not in inputs:
+            raise UserError(f"compare.baseline is {baseline}, which is not among the inputs: {', '.join(inputs)}.")
+        return compare.model_copy(update={"baseline": baseline})
+
+    def _inputs(self, source: Source) -> dict[str, Input[Any]]:
+        texts: list[str | None] = [*(self.spec.grid.inputs or [None])]
+        inputs = [source.task(text).input for text in texts]
+        refuse_repeats("inputs", [str(features) for features in inputs])
+        return {str(features): features for features in inputs}
+
+    def _check_axes(self) -> None:
+        inputs = [features for by_text in self.inputs.values() for features in by_text.values()]
+        options = {key: None for features in inputs for key in features.options() if not key.endswith(".role")}
+        tables = [name for name in TABLES if name not in AGENTS or name in self.agents]
+        settings = ["steps", *(f"{name}.{key}" for name in tables for key in TABLES[name].model_fields)]
+        for name, axes, known in ("sweep", self.spec.sweep, [*options, *settings]), ("tune", self.spec.tune, settings):
+            for key in axes:
+                if key not in known:
+                    raise unknown(f"key in [{name}]", key, known)
+                if key in dict(flatten(self.spec.run_settings)).keys() - {"steps"} or any(
+                    key in f.changed() for f in inputs
+                ):
+                    raise UserError(f"{key} is set to one value, and is also in [{name}]. Remove one of the two.")
+
+    def _cells(self) -> Iterator[Cell]:
+        for env, inputs in self.inputs.items():
+            for (text, features), agent in itertools.product(inputs.items(), self.agents):
+                axes = {
+                    key: values
+                    for key, values in self.spec.sweep.items()
+                    if is_setting(key) or features.has(key.rpartition(".")[0])
+                }
+                for swept in combinations(axes, agent):
+                    yield self._canonical(Cell(env, text, agent, swept))
+
+    def _canonical(self, cell: Cell) -> Cell:
+        """With each swept value as the run has it, so that "1M" and 1e6 are one cell."""
+        if not cell.swept:
+            return cell
+        config = self.config(cell, {}, 1, {})
+        values = config.task.input.options() | dict(flatten(config.table()))
+        return dataclasses.replace(cell, swept={key: values[key] for key in cell.swept})
+
+
+def _check_size(spec: Spec) -> None:
+    grid = spec.grid
+    cells = len(grid.envs) * len(grid.inputs or [None]) * len(grid.agents)
+    runs = cells * len(grid.seeds) * math.prod(map(len, spec.sweep.values()))
+    if spec.tune:
+        runs += cells * spec.tuning.seeds * math.prod(map(len, spec.tune.values()))
+    if runs > MOST_RUNS:
+        raise UserError(f"The study has up to {runs:,} runs, and the limit is {MOST_RUNS:,}. Split it into several.")

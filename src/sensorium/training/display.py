@@ -1,0 +1,89 @@
+"""Progress on standard error: live bars on a terminal, and plain lines anywhere else."""
+
+import time
+from collections.abc import Sequence
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, TaskID, TaskProgressColumn, TextColumn
+from rich.progress import Progress as Bars
+from rich.table import Column
+
+from sensorium.training.channel import Job, Outcome, Progress
+from sensorium.training.supervisor import run_jobs
+
+_SECONDS_BETWEEN_LINES = 15
+
+
+class Display:
+    def __init__(self, jobs: Sequence[Job], quiet: bool) -> None:
+        self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False)
+        self._count, self._ended = len(jobs), 0
+        self._left, self._advanced = sum(job.steps for job in jobs), 0
+        self._steps: dict[int, int] = {}
+        self._rows: dict[int, TaskID] = {}
+        self._spoke: dict[int, float] = {}
+        self._began = time.monotonic()
+        self.bars = Bars(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(bar_width=14),
+            TaskProgressColumn(),
+            TextColumn("{task.fields[state]}", markup=False, table_column=Column(no_wrap=False)),
+            console=self._console,
+            disable=not self._console.is_terminal,
+            transient=True,
+            refresh_per_second=2,
+        )
+        self._total = self._left
+        self._overall = self.bars.add_task("all", total=self._total, state="starting", visible=len(jobs) > 1)
+
+    def progressed(self, job: Job, progress: Progress) -> None:
+        key, now = id(job), time.monotonic()
+        # A job's first report says where it resumes, which is no measure of speed.
+        self._advanced += progress.steps - self._steps.get(key, progress.steps)
+        self._left -= progress.steps - self._steps.get(key, 0)
+        self._steps[key] = progress.steps
+        scores = {"score": progress.score, "in training": progress.training_score}
+        state = ", ".join([progress.activity, *(f"{name} {x:.4g}" for name, x in scores.items() if x is not None)])
+        if key not in self._rows:
+            self._rows[key] = self.bars.add_task(job.label, total=job.steps, state="")
+        self.bars.update(
+            self._rows[key], completed=progress.steps, state=f"{state}{self._time_left() * (self._count == 1)}"
+        )
+        self._update_overall()
+        if (
+            not self._console.is_terminal
+            and now - self._spoke.get(key, -_SECONDS_BETWEEN_LINES) >= _SECONDS_BETWEEN_LINES
+        ):
+            self._spoke[key] = now
+            self._say(f"{job.label}: {progress.steps:,} of {job.steps:,}, {state}{self._time_left()}")
+
+    def ended(self, job: Job, outcome: Outcome) -> None:
+        self._ended += 1
+        self._left -= job.steps - self._steps.pop(id(job), 0)
+        if id(job) in self._rows:
+            self.bars.remove_task(self._rows.pop(id(job)))
+        self._update_overall()
+        score = f", score {outcome.result:.4g}" if isinstance(outcome.result, float) else ""
+        ending = f"failed. {outcome.result}" if outcome.status == "failed" else f"done{score}"
+        self._say(f"[{self._ended}/{self._count}] {job.label}: {ending}")
+
+    def _update_overall(self) -> None:
+        state = f"{self._ended} of {self._count} finished{self._time_left()}"
+        self.bars.update(self._overall, completed=self._total - self._left, state=state)
+
+    def _time_left(self) -> str:
+        if self._advanced <= 0:
+            return ""
+        return f", {timedelta(seconds=round(self._left * (time.monotonic() - self._began) / self._advanced))} left"
+
+    def _say(self, line: str) -> None:
+        self._console.print(line, soft_wrap=True)
+
+
+def run_with_display(jobs: Sequence[Job], at_once: int, quiet: bool) -> list[Outcome]:
+    display = Display(jobs, quiet)
+    if display.bars.disable:
+        return run_jobs(jobs, at_once, display)
+    with display.bars:
+        return run_jobs(jobs, at_once, display)

@@ -1,0 +1,195 @@
+"""The one driver: it spends a run's budget, and evaluates and saves on the way. It never asks which learner it has."""
+
+import contextlib
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from sensorium.distributions import distribution_over
+from sensorium.layout import Arrays
+from sensorium.networks.model import Network
+from sensorium.storage.checkpoints import Checkpoint, Checkpoints
+from sensorium.storage.run import RunFolder, RunRecord
+from sensorium.storage.tensors import write_tensors
+from sensorium.system.cores import Seats
+from sensorium.training.channel import Channel, Progress, StopRequestedError
+from sensorium.training.config import RunConfig
+from sensorium.training.evaluation import Candidate, Evaluation, random_observations
+from sensorium.training.objective import DIAGNOSTICS, require_finite
+from sensorium.training.runtimes.base import Runtime, Setup, Yield
+from sensorium.training.runtimes.lockstep import LockstepOnCores, LockstepOnDevice
+from sensorium.training.runtimes.queues import Queues
+
+SECONDS_BETWEEN_CHECKPOINTS = 120
+_RUNTIMES: dict[str, tuple[Callable[[Setup], Runtime], Callable[[Setup], Runtime]]] = {
+    "lockstep": (LockstepOnCores, LockstepOnDevice),
+    "queues": (Queues, Queues),
+}
+"""On the processor, and on a GPU."""
+
+
+def train(folder: RunFolder, config: RunConfig, record: RunRecord, channel: Channel, seats: Seats) -> float | None:
+    """Gives the final score."""
+    run, task = config.run, config.task
+    network = Network(task.layout, distribution_over(task.actions), config.network, run.seed)
+    checkpoint = Checkpoints(folder).restore()
+    if checkpoint is None and config.network.normalise_inputs:
+        network.calibrate(random_observations(task))
+    with contextlib.ExitStack() as stack:
+        evaluation = None
+        if config.evaluation.episodes:
+            candidate = Candidate(
+                config.source.task(str(task.input.deployed())), task.layout, config.network, run.precision, run.seed
+            )
+            evaluation = stack.enter_context(
+                contextlib.closing(Evaluation(candidate, config.evaluation.episodes, run.cores))
+            )
+        setup = Setup(task, config.learner, network, run.seed, run.steps, run.cores, run.device, run.precision)
+        runtime = stack.enter_context(contextlib.closing(_RUNTIMES[config.learner.runtime][run.device != "cpu"](setup)))
+        for crew in filter(None, (runtime.crew, evaluation and evaluation.crew)):
+            seats.seat(crew.pids)
+        if run.device != "cpu":
+            record.hardware["gpu"] = torch.cuda.get_device_name(run.device)
+        record.parameters = runtime.weights.count
+        return Driver(folder, config, record, channel, seats, runtime, evaluation).run(checkpoint)
+
+
+class Driver:
+    def __init__(
+        self,
+        folder: RunFolder,
+        config: RunConfig,
+        record: RunRecord,
+        channel: Channel,
+        seats: Seats,
+        runtime: Runtime,
+        evaluation: Evaluation | None,
+    ) -> None:
+        self._folder, self._config, self._record, self._channel, self._seats = folder, config, record, channel, seats
+        self._runtime, self._evaluation, self._checkpoints = runtime, evaluation, Checkpoints(folder)
+        budget = config.run.steps
+        self._marks = [*range(0, budget, config.evaluation.every), budget] if evaluation else [budget]
+        self._row_interval = max(1, min(budget // 100, 10_000), budget // 10_000)
+        self._passed, self._seconds, self._last_row = 0, 0.0, 0
+        self._score: float | None = None
+        self._recent: deque[float] = deque(maxlen=100)
+        self._diagnostics: list[list[float]] = []
+
+    def run(self, checkpoint: Checkpoint | None) -> float | None:
+        self._start(checkpoint)
+        try:
+            for mark in self._marks[self._passed :]:
+                self._train_to(mark)
+                self._evaluate(mark)
+                self._passed += 1
+                if self._passed < len(self._marks):
+                    self._save()
+        except StopRequestedError:
+            self._save()
+            self._folder.log(f"Stopped and saved at step {self._runtime.steps:,}.")
+            raise
+        write_tensors(self._folder.policy_file, self._weights())
+        self._record.status = "done"
+        self._write_record()
+        self._checkpoints.remove()
+        self._folder.log("Done.")
+        return self._score
+
+    def _start(self, checkpoint: Checkpoint | None) -> None:
+        runtime, games = self._runtime, []
+        if checkpoint:
+            tensors, state = checkpoint
+            runtime.weights.load(tensors)
+            runtime.optimizer.load(tensors)
+            runtime.steps, runtime.updates, games = state["steps"], state["updates"], state["games"]
+            self._passed, self._seconds, self._last_row = state["passed"], state["seconds"], state["last_row"]
+            self._score, self._diagnostics = state["score"], state["diagnostics"]
+            self._recent.extend(state["recent"])
+        self._folder.log(f"Resuming at step {runtime.steps:,}." if checkpoint else "Starting.")
+        self._report("starting")
+        if lost := runtime.start(games, self._channel.check):
+            note = f"At step {runtime.steps:,}, {lost} games did not replay to their last observation and began anew."
+            self._record.notes.append(note)
+            self._folder.log(note)
+        self._write_record()
+        self._clock = self._saved = time.monotonic()
+
+    def _train_to(self, mark: int) -> None:
+        """The policy that stands at step `mark` is the one after the last whole stride, so marks change no result."""
+        runtime = self._runtime
+        while runtime.steps + runtime.stride <= mark:
+            self._channel.check()
+            next_row = (self._last_row // self._row_interval + 1) * self._row_interval
+            self._take(runtime.advance(min(mark, max(next_row - 1, runtime.steps) + runtime.stride)))
+            if runtime.steps >= next_row:
+                self._write_row()
+            if time.monotonic() - self._saved > SECONDS_BETWEEN_CHECKPOINTS:
+                self._save()
+        if runtime.steps < mark == self._config.run.steps:
+            self._take(runtime.finish())
+        if runtime.steps > self._last_row:
+            self._write_row()
+
+    def _take(self, result: Yield) -> None:
+        self._recent.extend(episode.results["score"] for episode in result.episodes)
+        self._diagnostics += result.diagnostics
+        now = time.monotonic()
+        self._seconds, self._clock = self._seconds + now - self._clock, now
+        self._seats.claim_free_cores()
+        self._report("training")
+
+    def _evaluate(self, mark: int) -> None:
+        if self._evaluation is None:
+            return
+        self._report("evaluating")
+        if not self._folder.floor.size():
+            self._folder.floor.append(self._evaluation.play(None, "random", self._channel.check))
+        rows = self._evaluation.play(self._weights(), self._config.evaluation.actions, self._channel.check)
+        self._folder.evaluations.append([{"step": mark, **row} for row in rows])
+        self._score = float(np.mean([row["score"] for row in rows]))
+        self._clock = time.monotonic()
+
+    def _weights(self) -> Arrays:
+        require_finite(float(self._runtime.weights.values.sum()), "sum of the weights")
+        return self._runtime.weights.export()
+
+    def _training_score(self) -> float | None:
+        return float(np.mean(self._recent)) if self._recent else None
+
+    def _report(self, activity: str) -> None:
+        self._channel.send(Progress(self._runtime.steps, self._training_score(), self._score, activity))
+
+    def _write_row(self) -> None:
+        runtime, score = self._runtime, self._training_score()
+        means = np.mean(self._diagnostics or [[math.nan] * len(DIAGNOSTICS)], axis=0)
+        row = {"step": runtime.steps, "train_seconds": round(self._seconds, 3), "updates": runtime.updates}
+        row |= {"score": math.nan if score is None else score}
+        self._folder.progress.append(
+            [row | {name: float(f"{x:.4g}") for name, x in zip(DIAGNOSTICS, means, strict=True)}]
+        )
+        self._last_row, self._diagnostics = runtime.steps, []
+
+    def _save(self) -> None:
+        runtime = self._runtime
+        state = {
+            "steps": runtime.steps,
+            "updates": runtime.updates,
+            "games": runtime.states(),
+            "passed": self._passed,
+            "seconds": self._seconds,
+            "last_row": self._last_row,
+            "score": self._score,
+            "recent": list(self._recent),
+            "diagnostics": self._diagnostics,
+        }
+        self._checkpoints.save(self._weights() | runtime.optimizer.export(), state)
+        self._write_record()
+        self._saved = time.monotonic()
+
+    def _write_record(self) -> None:
+        self._record.steps, self._record.train_seconds = self._runtime.steps, round(self._seconds, 3)
+        self._record.write(self._folder.record_file)

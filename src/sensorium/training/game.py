@@ -1,0 +1,88 @@
+"""One environment and its present episode, which its seed and its actions so far can restore."""
+
+import sys
+import zlib
+from typing import Any
+
+import numpy as np
+
+from sensorium.envs.task import Env
+from sensorium.errors import EngineError, RunError
+from sensorium.layout import Arrays
+from sensorium.storage.run import log_line
+
+_ATTEMPTS = 5
+
+
+class Game:
+    observation: Arrays
+    rng: np.random.Generator
+    """For choosing this episode's actions."""
+
+    def __init__(self, env: Env) -> None:
+        self.env = env
+        self.seed = 0
+        self.actions: list[Any] = []
+        self.episodes = 0
+        """How many it has begun."""
+
+    def begin(self, seed: int, rng: np.random.Generator) -> None:
+        self.seed, self.rng, self.actions = seed, rng, []
+        self.episodes += 1
+        self._replay()
+
+    def step(self, action: Any) -> tuple[float, bool, bool, dict[str, Any]]:
+        for _ in range(_ATTEMPTS):
+            try:
+                self.observation, reward, terminated, truncated, info = self.env.step(action)
+            except EngineError as error:
+                _report(error)
+                if not self._replays_to(_digest(self.observation)):
+                    raise RunError("An engine was lost, and another did not repeat its episode.") from None
+            else:
+                self.actions.append(action)
+                return float(reward), terminated, truncated, info
+        raise RunError(f"{_ATTEMPTS} engines in a row were lost at the same step.")
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "seed": self.seed,
+            "episodes": self.episodes,
+            "actions": np.asarray(self.actions).tolist(),
+            "rng": self.rng.bit_generator.state,
+            "digest": _digest(self.observation),
+        }
+
+    def restore(self, state: dict[str, Any]) -> bool:
+        """Say whether the environment came back to the very observation that it had."""
+        self.seed, self.episodes = state["seed"], state["episodes"]
+        self.actions = list(np.asarray(state["actions"], self.env.action_space.dtype))
+        self.rng = np.random.default_rng()
+        self.rng.bit_generator.state = state["rng"]
+        return self._replays_to(state["digest"])
+
+    def _replays_to(self, digest: int) -> bool:
+        return self._replay() and _digest(self.observation) == digest
+
+    def _replay(self) -> bool:
+        """Say whether the episode is still under way after its actions."""
+        for _ in range(_ATTEMPTS):
+            try:
+                self.observation, _ = self.env.reset(seed=self.seed)
+                for action in self.actions:
+                    self.observation, _, terminated, truncated, _ = self.env.step(action)
+                    if terminated or truncated:
+                        return False
+            except EngineError as error:
+                _report(cause := error)
+            else:
+                return True
+        raise RunError(f"{_ATTEMPTS} engines in a row failed: {cause}")
+
+
+def _digest(observation: Arrays) -> int:
+    return zlib.crc32(b"".join(array.tobytes() for array in observation.values()))
+
+
+def _report(error: EngineError) -> None:
+    print(log_line(f"An engine was lost ({error}). A new one takes its place."), file=sys.stderr, flush=True)

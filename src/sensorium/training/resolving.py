@@ -1,0 +1,198 @@
+"""From what a user wrote to a run's config: defaults filled in, and every mistake found before anything starts."""
+
+import hashlib
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from sensorium.agents import AGENTS, Learner
+from sensorium.doom.loading import DoomSettings
+from sensorium.envs.loading import Source, find_env, run_import
+from sensorium.envs.task import Task
+from sensorium.errors import UserError, unknown
+from sensorium.networks.settings import NetworkSettings
+from sensorium.settings import Settings, Table, flatten, override, parse
+from sensorium.storage.perception import PerceptionRecord
+from sensorium.storage.run import RunRecord
+from sensorium.system import cgroup, machine
+from sensorium.system.cores import usable_cores
+from sensorium.training.config import EvaluationSettings, PerceptionSettings, RunConfig, RunSettings
+
+MOST_EVALUATIONS = 10_000
+TABLES: dict[str, type[Settings]] = {
+    "evaluation": EvaluationSettings,
+    "network": NetworkSettings,
+    "doom": DoomSettings,
+    "perception": PerceptionSettings,
+    **AGENTS,
+}
+_IDENTITY = ("env", "input", "agent", "seed")
+_MACHINE = ("cores", "device", "precision")
+_VECTOR_NETWORK = {"hidden": 64, "activation": "tanh", "separate_critic": True}
+_FEWEST_GAMES_PER_CORE = 4
+
+
+def check_keys(table: Mapping[str, Any], own: list[str]) -> None:
+    """`own` are the keys that may stand beside the tables of settings."""
+    for key in table:
+        if key not in (*own, *TABLES):
+            inner = [f"{name}.{field}" for name, kind in TABLES.items() for field in kind.model_fields]
+            if homes := [dotted for dotted in inner if dotted.endswith(f".{key}")]:
+                raise unknown("key", key, homes)
+            written = next(flatten({key: table[key]}), (key,))[0]
+            raise unknown("key", written, [*own, *TABLES, *(inner if written != key else ())])
+
+
+def resolve_source(table: Mapping[str, Any], base: Path) -> Source:
+    """Relative paths start from `base`."""
+    imports = table.get("imports", [])
+    imports = [imports] if isinstance(imports, str) else imports
+    if not isinstance(imports, list) or not all(isinstance(name, str) for name in imports):
+        raise UserError('imports must be a list of modules or Python files, such as ["my_task.py"].')
+    files = {Path(name).name: str(_full(name, base)) for name in imports if name.endswith(".py")}
+    names = tuple(Path(name).name if name.endswith(".py") else name for name in imports)
+    if len(set(names)) < len(names):
+        raise UserError(f"imports has the same name twice: {', '.join(imports)}.")
+    for name in names:
+        run_import(files.get(name, name))
+    env = str(table["env"]).strip()
+    if env.lower().endswith(".cfg"):
+        files[Path(env).name] = str(_full(env, base))
+    files |= perception_models(table, base)
+    doom = parse(DoomSettings, table.get("doom", {}), "doom")
+    return Source(Path(env).name if env.lower().endswith(".cfg") else find_env(env), doom, names, files)
+
+
+def source_of(env: str, settings: Mapping[str, Any]) -> Source:
+    """For an environment outside any run."""
+    check_keys(settings, ["imports"])
+    return resolve_source({**settings, "env": env}, Path.cwd())
+
+
+def perception_models(table: Mapping[str, Any], base: Path) -> dict[str, str]:
+    settings = parse(PerceptionSettings, table.get("perception", {}), "perception")
+    named = {"predicted_labels": settings.labels, "predicted_depth": settings.depth}
+    files = {feature: _full(name, base) for feature, name in named.items() if name}
+    for file in files.values():
+        PerceptionRecord.of_model(file)
+    return {feature: str(file) for feature, file in files.items()}
+
+
+def resolve(table: Mapping[str, Any], base: Path, kept: Mapping[str, Any], cores: int | None = None) -> RunConfig:
+    """What the user did not set comes from `kept`, and then from today's defaults. `cores` is how many are on offer."""
+    check_keys(table, [*RunSettings.model_fields, "imports"])
+    table = {
+        key: value for key, value in table.items() if value is not None and not (key in _MACHINE and value == "auto")
+    }
+    given = tuple(key for key, _ in flatten(table) if key not in _IDENTITY)
+    agent = find_agent(str(table.get("agent", "ppo")))
+    source = resolve_source(table, base)
+    task = source.task(table.get("input"))
+    table = override(override(_defaults(agent, task), kept), table)
+    learners = {name: parse(kind, table[name], name) for name, kind in AGENTS.items() if name in table}
+    learner = learners[agent]
+    device = _device(table.get("device"), task)
+    run = parse(
+        RunSettings,
+        {"cores": _cores(task, learner, cores or usable_cores()), "precision": _precision(device, task)}
+        | {key: table[key] for key in RunSettings.model_fields if key in table}
+        | {"env": source.env, "input": str(task.input), "agent": agent, "device": device},
+    )
+    evaluation = table.get("evaluation", {})
+    if isinstance(evaluation, Mapping):
+        evaluation = {"every": -(-run.steps // 10), **evaluation}
+    digests = {
+        name.removeprefix("predicted_"): hashlib.sha256(Path(file).read_bytes()).hexdigest()
+        for name, file in source.files.items()
+        if name in ("predicted_labels", "predicted_depth")
+    }
+    config = RunConfig(
+        run,
+        parse(EvaluationSettings, evaluation, "evaluation"),
+        parse(NetworkSettings, table["network"], "network"),
+        learner,
+        parse(PerceptionSettings, table.get("perception", {}), "perception").model_copy(update=digests),
+        source,
+        given,
+    )
+    config.__dict__["task"] = task
+    _check_limits(config)
+    return config
+
+
+def find_agent(name: str) -> str:
+    if name.strip().lower() not in AGENTS:
+        raise unknown("agent", name, AGENTS)
+    return name.strip().lower()
+
+
+def _cores(task: Task, learner: Learner, available: int) -> int:
+    """Small networks and cheap games gain nothing from more than one."""
+    return max(1, min(available, learner.games // _FEWEST_GAMES_PER_CORE)) if task.visual else 1
+
+
+def check_same(config: RunConfig, earlier: RunRecord, where: Path, apart_from: tuple[str, ...] = ()) -> None:
+    """Refuse to mix results that were made with other settings."""
+    old, new = dict(flatten(earlier.config)), dict(flatten(config.table()))
+    # A setting that a later release added counts only if the user sets it.
+    keys = [key for key in old | new if (key in old or key in config.given) and key not in apart_from]
+    if identity := [key for key in keys if key in _IDENTITY and old.get(key) != new.get(key)]:
+        keys = identity
+    changes = [
+        f"{key} was {_shown(old, key)} and is now {_shown(new, key)}" for key in keys if old.get(key) != new.get(key)
+    ]
+    if not changes and earlier.task.map_sha256 != config.task.facts.map_sha256:
+        changes = ["the scenario's files have changed"]
+    if changes:
+        raise UserError(
+            f"{where} was made with other settings: {'; '.join(changes)}. Restore them, or use a new folder."
+        )
+
+
+def _shown(values: Mapping[str, Any], key: str) -> str:
+    return repr(values[key]) if key in values else "not set"
+
+
+def _full(name: str, base: Path) -> Path:
+    return (base / Path(name).expanduser()).resolve()
+
+
+def _defaults(agent: str, task: Task) -> Table:
+    kind = AGENTS[agent]
+    if task.visual:
+        return {agent: {}, "network": kind.network_defaults}
+    return {agent: kind.vector_defaults, "network": _VECTOR_NETWORK}
+
+
+def kept_settings(config: Mapping[str, Any], given: Collection[str]) -> Table:
+    """What a run settled for itself, and keeps although defaults or the machine change."""
+    return {key: value for key, value in flatten(config) if key in _MACHINE or key not in (*given, *_IDENTITY)}
+
+
+def _device(wanted: object, task: Task) -> str:
+    if wanted is None:
+        return "cuda" if task.visual and machine.gpu_count() else "cpu"
+    name = str(wanted).strip().lower()
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
+        raise unknown("device", name, ["auto", "cpu", "cuda"])
+    return name
+
+
+def check_device(name: str) -> None:
+    if name != "cpu" and int(name.partition(":")[2] or 0) >= machine.gpu_count():
+        raise UserError(f"The device {name} is not there: PyTorch finds {machine.gpu_count()} GPUs on this machine.")
+
+
+def _precision(device: str, task: Task) -> str:
+    return "bfloat16" if device == "cpu" and task.visual and machine.has_bfloat16() else "float32"
+
+
+def _check_limits(config: RunConfig) -> None:
+    if config.evaluation.episodes and (count := config.run.steps // config.evaluation.every) > MOST_EVALUATIONS:
+        raise UserError(f"evaluation.every makes {count:,} evaluations, and the limit is {MOST_EVALUATIONS:,}.")
+    if (needed := config.memory_bytes()) > (there := cgroup.memory_bytes()):
+        raise UserError(
+            f"One run would need about {needed / 2**30:.1f} GB of memory, and this machine has {there / 2**30:.1f} GB. "
+            "Use fewer games, shorter rollouts or a smaller network."
+        )

@@ -1,0 +1,142 @@
+"""One training run as a job: its lock, its record and its files."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import filelock
+
+from sensorium.envs import pictures
+from sensorium.envs.doom import doom_task
+from sensorium.errors import EngineError, UserError, describe
+from sensorium.features.inputs import Input
+from sensorium.features.known import BUILT_IN
+from sensorium.features.predicted import Predicted
+from sensorium.storage.files import remove_partial_files, write_atomically
+from sensorium.storage.perception import PerceptionRecord
+from sensorium.storage.run import RunFolder, RunRecord
+from sensorium.system.cores import Seats
+from sensorium.system.crew import MemberLostError
+from sensorium.training.channel import BusyError, Channel, Progress
+from sensorium.training.config import RunConfig
+from sensorium.training.resolving import check_device, check_same
+
+
+@dataclass(frozen=True)
+class TrainJob:
+    folder: RunFolder
+    config: RunConfig
+    label: str
+
+    @property
+    def steps(self) -> int:
+        return self.config.run.steps
+
+    @property
+    def log_file(self) -> Path:
+        self.folder.path.mkdir(parents=True, exist_ok=True)
+        return self.folder.log_file
+
+    def earlier(self) -> RunRecord | None:
+        """The record in the folder, which must have been made with the same settings."""
+        if not self.folder.record_file.is_file():
+            return None
+        check_same(self.config, record := self.folder.record(), self.folder.path)
+        return record
+
+    def is_busy(self) -> bool:
+        try:
+            with self._lock() if self.folder.lock_file.exists() else contextlib.nullcontext():
+                return False
+        except BusyError:
+            return True
+
+    def run(self, channel: Channel) -> float | None:
+        with self._lock():
+            earlier = self.earlier()
+            if earlier and earlier.status == "done":
+                return None
+            remove_partial_files(self.folder.path)
+            record = self._record_after(earlier)
+            record.write(self.folder.record_file)
+            seats = Seats(self.config.run.cores)
+            from sensorium.training import driver  # PyTorch is slow to import, and only the worker needs it.
+
+            try:
+                config = self._with_models(record, channel)
+                if not self.folder.picture_file.exists():
+                    panels = pictures.panels(config.task, pictures.moment(config.task))
+                    write_atomically(self.folder.picture_file, pictures.png(pictures.arrange(panels)))
+            except EngineError as error:
+                self.folder.log(f"An engine was lost ({error}).")
+                raise MemberLostError from None
+            return driver.train(self.folder, config, record, channel, seats)
+
+    def note_failure(self, cause: str) -> None:
+        with contextlib.suppress(BusyError, UserError), self._lock():
+            record = self.earlier() or self.config.record()
+            if record.status != "done":
+                record.status, record.error = "failed", cause
+                record.write(self.folder.record_file)
+                self.folder.log(f"Failed. {cause}")
+
+    @contextlib.contextmanager
+    def _lock(self) -> Iterator[None]:
+        lock = filelock.FileLock(self.folder.lock_file)
+        try:
+            lock.acquire(timeout=0)
+        except filelock.Timeout:
+            raise BusyError from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _record_after(self, earlier: RunRecord | None) -> RunRecord:
+        record = self.config.record()
+        if earlier:
+            record.steps, record.train_seconds, record.notes = earlier.steps, earlier.train_seconds, earlier.notes
+            before, now = earlier.versions | earlier.hardware, record.versions | record.hardware
+            if changes := [f"{key} was {before[key]}" for key in now if before.get(key, now[key]) != now[key]]:
+                record.notes.append(f"Up to step {earlier.steps:,}, {', '.join(changes)}.")
+        return record
+
+    def _with_models(self, record: RunRecord, channel: Channel) -> RunConfig:
+        from sensorium.training.perceive import train_perceiver
+
+        config = self.config
+        for name, feature in config.task.input.parts:
+            if isinstance(feature, Predicted):
+                file = self.folder.model_file(name)
+                if not file.exists() and name in config.source.files:
+                    write_atomically(file, Path(config.source.files[name]).read_bytes())
+                elif not file.exists():
+                    channel.send(Progress(0, activity=f"training {name}"))
+                    train_perceiver(
+                        config.source, feature.target.name, config.perception, config.run.seed, file, channel.check
+                    )
+                record.perception[name] = str(PerceptionRecord.of_model(file))
+        return config.with_models_of(self.folder)
+
+
+def check_ready(config: RunConfig) -> None:
+    """Find now what would fail at the start of training. Only a user's own code is run for this."""
+    check_device(config.run.device)
+    task = config.task
+    if not task.foreign:
+        return
+    try:
+        trial = task
+        if config.source.is_doom:
+            # Predicted features have no model yet.
+            own = tuple((name, part) for name, part in task.input.parts if name not in BUILT_IN)
+            trial = doom_task(config.source.scenario(), Input(own))
+        observation = pictures.moment(trial, step=3)
+    except UserError:
+        raise
+    except Exception as error:
+        raise UserError(f"{config.run.env} with the input {task.input} failed in a trial. {describe(error)}") from error
+    for key, slot in trial.layout.items():
+        if observation[key].shape != slot.shape:
+            raise UserError(f"{key!r} has the shape {observation[key].shape}, but its space has {slot.shape}.")

@@ -1,0 +1,70 @@
+"""A finished run, made ready to play on its own input or on another of the same shape."""
+
+import os
+import statistics
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sensorium.errors import UserError
+from sensorium.layout import Arrays, counterparts
+from sensorium.storage.files import slug
+from sensorium.storage.run import RunFolder, TransferRecord
+from sensorium.storage.tensors import read_tensors
+from sensorium.system import machine
+from sensorium.training.config import RunConfig
+
+if TYPE_CHECKING:
+    from sensorium.training.evaluation import Candidate
+
+
+class Trained:
+    def __init__(self, folder: RunFolder, input: str | None = None, models: Mapping[str, str] | None = None) -> None:
+        record = folder.record()
+        if not folder.policy_file.is_file():
+            state = "has no policy.safetensors" if record.status == "done" else f"is not finished ({record.status})"
+            raise UserError(f"The run in {folder.path} {state}.")
+        self.folder, self.config = folder, RunConfig.of_run(folder).with_files(models or {})
+        own = self.config.task
+        if own.facts.map_sha256 != record.task.map_sha256:
+            raise UserError(f"The files of {self.config.run.env} have changed since {folder.path} was trained.")
+        self._deployed = own.input.deployed()
+        offered = self.config.source.task(input).input.deployed() if input else self._deployed
+        self.task = self.config.source.playable(str(offered))
+        keys = counterparts(own.layout, self.task.layout)
+        needed = [(own.layout[key].kind, own.layout[key].shape) for key in keys]
+        fitting = [(slot.kind, slot.shape) for key in keys.values() if (slot := self.task.layout.get(key))]
+        if fitting != needed or len(self.task.layout) > len(needed):
+            raise UserError(
+                f"The agent was trained on {self._deployed}, and {offered} has other features or sizes. "
+                "Only options such as noise can change."
+            )
+
+    def weights(self) -> Arrays:
+        return read_tensors(self.folder.policy_file)[0]
+
+    def candidate(self) -> "Candidate":
+        from sensorium.training.evaluation import Candidate
+
+        run = self.config.run
+        # Without the instructions for it, bfloat16 is emulated at many times the cost.
+        precision = run.precision if machine.has_bfloat16() else "float32"
+        return Candidate(self.task, self.config.task.layout, self.config.network, precision, run.seed)
+
+    @property
+    def transfer_file(self) -> Path:
+        return self.folder.transfer_folder / f"{slug(str(self.task.input))}.json"
+
+    def keep_transfer(self, scores: list[float]) -> None:
+        """Scores on another input go into the report. Those from more episodes are never replaced by fewer."""
+        file = self.transfer_file
+        if self.task.input == self._deployed or not os.access(self.folder.path, os.W_OK):
+            return
+        if file.exists() and len(TransferRecord.read(file).scores) > len(scores):
+            return
+        own = self._deployed.options()
+        options = {key: value for key, value in self.task.input.options().items() if own.get(key, value) != value}
+        file.parent.mkdir(exist_ok=True)
+        TransferRecord(
+            input=str(self.task.input), options=options, score=statistics.fmean(scores), scores=scores
+        ).write(file)

@@ -1,0 +1,47 @@
+"""The program that does one job. A fresh process has its own signals, allocator settings and seats on the cores."""
+
+import contextlib
+import os
+import sys
+import traceback
+from multiprocessing.connection import Connection
+
+from sensorium.errors import UserError, describe
+from sensorium.system import janitor
+from sensorium.system.crew import MemberLostError
+from sensorium.training.channel import BusyError, Channel, Outcome, StopRequestedError
+
+
+def _work(line: Connection, channel: Channel) -> Outcome:
+    try:
+        return Outcome("done", line.recv().run(channel))
+    except StopRequestedError:
+        return Outcome("interrupted", "it was told to stop")
+    except MemberLostError:
+        return Outcome("interrupted", "one of its processes was killed")
+    except BusyError:
+        return Outcome("busy")
+    except Exception as error:  # noqa: BLE001  Whatever it is, the command must hear of it.
+        if not isinstance(error, UserError):
+            with contextlib.suppress(OSError):
+                traceback.print_exc()
+        return Outcome("failed", describe(error))
+
+
+def main() -> None:
+    line = Connection(int(sys.argv[1]))
+    os.set_inheritable(line.fileno(), False)
+    # The command learns of this process's death from the end of the line, so no child may hold it open.
+    os.register_at_fork(after_in_child=line.close)
+    channel = Channel(line)
+    with contextlib.suppress(AttributeError, OSError):
+        # An engine that wakes then lets its caller run on until it waits, which saves two switches a tic.
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    outcome = _work(line, channel)
+    janitor.dismiss()
+    channel.send(outcome)
+    os._exit(0)  # Threads of the runtime are still waiting for work.
+
+
+if __name__ == "__main__":
+    main()
