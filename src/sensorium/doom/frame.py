@@ -93,20 +93,22 @@ class Frame:
 
     @_Once
     def sightings(self) -> list[Sighting]:
+        if not (labels := self.state.labels):
+            return []
         # The engine also lists objects that nearer ones hide completely.
-        shown = np.bincount(self.sprite_pixels[1], minlength=256)
+        shown = self.sprite_pixels[1].tobytes()
         return [
             Sighting(label.object_id, channel, label.value, *self._locate(label))
-            for label in self.state.labels
-            if shown[label.value]
+            for label in labels
+            if label.value in shown
             and (channel := self.scenario.class_of(label.object_name, label.object_category)) is not None
         ]
 
     def depth(self, grid: Grid, reach: float) -> Image:
         """Distance along the view axis at each point of the grid, where 255 stands for `reach` map units or more."""
         levels = self.state.depth_buffer.take(grid.pixels)
-        image = _shades(reach).take(levels)
-        if reach > CAPPED_DISTANCE and (capped := levels == _CAPPED_LEVEL).any():
+        image: Image = _shades(reach).take(levels)
+        if reach > CAPPED_DISTANCE and np.count_nonzero(capped := levels == _CAPPED_LEVEL):
             values = self.state.labels_buffer.take(grid.pixels)
             if len(far := (capped & (values != _FLOOR)).ravel().nonzero()[0]):
                 distances = self._far_distances(grid, far, values.take(far))
@@ -118,10 +120,9 @@ class Frame:
         rows, columns = np.divmod(points, grid.pixels.shape[1])
         left, top = columns.min(), rows[0]
         leftward, upward = grid.leftward[left : columns.max() + 1], grid.upward[top : rows[-1] + 1]
-        distances = self.walls.distances(self.camera, leftward, upward, CAPPED_DISTANCE - 20)[
-            columns - left, rows - top
-        ]
-        if values.any():
+        to_walls = self.walls.distances(self.camera, leftward, upward, CAPPED_DISTANCE - 20)
+        distances: NDArray[np.float64] = to_walls[columns - left, rows - top]
+        if np.count_nonzero(values):
             by_value = np.full(256, np.inf)
             for label in self.state.labels:
                 by_value[label.value] = self._locate(label)[0]

@@ -35,14 +35,14 @@ class Walls:
         self._all_solid = bool((self._bottoms >= self._tops).all())
 
     def block_walking(self, eye_height: float) -> NDArray[np.bool_]:
-        return (self._bottoms > eye_height - 16) | (self._tops < eye_height + 15)
+        return np.logical_or(self._bottoms > eye_height - 16, self._tops < eye_height + 15)
 
     def distances(
         self, camera: Camera, leftward: NDArray[np.float64], upward: NDArray[np.float64], beyond: float
     ) -> NDArray[np.float64]:
         """[columns, rows]: how far ahead each ray meets its first wall past `beyond`. Infinite if it meets none."""
         ends = camera.locate_all(self.ends)
-        far = np.flatnonzero(ends.real.max(axis=0) > beyond)
+        far = (np.maximum(*ends.real) > beyond).nonzero()[0]
         ahead, left = ends.real[:, far], ends.imag[:, far]
         # A ray crosses a wall whose ends lie on opposite sides of it.
         first, second = left[:, None] - leftward[:, None] * ahead[:, None]
@@ -57,7 +57,7 @@ class Walls:
             hits = np.where((height > self._bottoms[wall]) & (height < self._tops[wall]), np.inf, hits)
         nearest = np.full((len(leftward), len(upward)), np.inf)
         if len(column):
-            starts = np.flatnonzero(np.diff(column, prepend=-1))
+            starts = np.concatenate([[0], (column[1:] != column[:-1]).nonzero()[0] + 1])
             nearest[column[starts]] = np.minimum.reduceat(hits, starts)
         return nearest
 

@@ -36,7 +36,7 @@ class DoomEnv(gymnasium.Env[Arrays, Any]):
         self.observation_space = observation_space(self._sensors.layout)  # type: ignore[assignment]
         self.action_space = spaces.Discrete(len(scenario.actions))
         self._engines: list[Engine] = []
-        self._playing = False
+        self._playing = self._pressed = False
 
     @property
     def game(self) -> vizdoom.DoomGame:
@@ -55,13 +55,14 @@ class DoomEnv(gymnasium.Env[Arrays, Any]):
             raise
         if self.game.is_episode_finished():
             raise RunError(f"An episode of {self.scenario.name} is over before its first step.")
-        self._steps, self._playing = 0, True
+        self._steps, self._playing, self._pressed = 0, True, False
         self._earned = self._earnings()
         self._sensors.begin_episode(seed)
         self._observation = self._sensors.observe(Frame(self.game, self.scenario))
         return self._observation, {}
 
-    def step(self, action: Any) -> tuple[Arrays, float, bool, bool, dict[str, Any]]:
+    def press(self, action: Any) -> None:
+        """The engine's half of a step. `step`, with the same action, does the rest."""
         # The engine would go on repeating the last reward, and would pad or cut a wrong action.
         if not self._playing:
             raise gymnasium.error.ResetNeeded("No episode is under way: call reset first.")
@@ -74,6 +75,12 @@ class DoomEnv(gymnasium.Env[Arrays, Any]):
         except EngineError:
             self.close()
             raise
+        self._pressed = True
+
+    def step(self, action: Any) -> tuple[Arrays, float, bool, bool, dict[str, Any]]:
+        if not self._pressed:
+            self.press(action)
+        self._pressed, scenario = False, self.scenario
         self._steps += 1
         before, self._earned = self._earned, self._earnings()
         reward = self._earned - before
@@ -98,7 +105,7 @@ class DoomEnv(gymnasium.Env[Arrays, Any]):
         return self._film
 
     def close(self) -> None:
-        self._playing = False
+        self._playing = self._pressed = False
         while self._engines:
             self._engines.pop().close()
 

@@ -9,12 +9,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sensorium.layout import Slot
+from sensorium.networks.layers import Dense, relu_
 from sensorium.networks.scaling import Scale
 from sensorium.networks.settings import PRESETS, Convolution, NetworkSettings
 
 Activation = Callable[[Tensor], Tensor]
 ACTIVATIONS: dict[str, Activation] = {
-    "relu": torch.relu_,
+    "relu": relu_,
     "tanh": torch.tanh_,
     "elu": functional.elu,
     "silu": functional.silu,
@@ -36,6 +37,9 @@ class Images(Encoder):
     function, and several times as fast, because a convolution over few channels leaves the processor's vectors empty.
     """
 
+    mean: Tensor
+    factor: Tensor
+
     def __init__(self, scales: Mapping[str, Scale], convolutions: Sequence[Convolution], activate: Activation) -> None:
         super().__init__()
         self.keys, self._scales, self._activate = list(scales), list(scales.values()), activate
@@ -54,13 +58,20 @@ class Images(Encoder):
             self.layers.append(nn.Conv2d(before.filters, *layer))
         self.layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.width = convolutions[-1].filters * _output_area(self._scales[0].slot, convolutions)
+        self._layers = list(self.layers)
+        self.register_buffer("mean", self._by_block("mean"))
+        self.register_buffer("factor", self._by_block("factor"))
+
+    def take_scales(self) -> None:
+        """Once they are fitted. Every operation counts here: between the engines' turns, each runs on a cold cache."""
+        self.mean.copy_(self._by_block("mean"))
+        self.factor.copy_(self._by_block("factor"))
 
     def forward(self, dtype: torch.dtype, *images: Tensor) -> Tensor:
-        x = self._blocks(functional.pad(torch.cat(images, 1) if len(images) > 1 else images[0], self._padding))
-        mean, factor = (self._by_block([getattr(s, part) for s in self._scales], dtype) for part in ("mean", "factor"))
-        x = x.to(dtype).sub_(mean).mul_(factor).permute(0, 3, 1, 2)
-        for layer in self.layers:
-            x = self._activate(layer(x))
+        x = self._blocks(torch.constant_pad_nd(torch.cat(images, 1) if len(images) > 1 else images[0], self._padding))
+        x = x.to(dtype).sub_(self.mean.to(dtype)).mul_(self.factor.to(dtype)).permute(0, 3, 1, 2)
+        for layer in self._layers:
+            x = self._activate(layer.forward(x))
         return x.permute(0, 2, 3, 1).flatten(1)
 
     def _blocks(self, x: Tensor) -> Tensor:
@@ -71,8 +82,8 @@ class Images(Encoder):
         x = x.view(batch, channels, height // block, block, width // block, -1).permute(0, 2, 4, 1, 3, 5)
         return x.reshape(batch, height // block, width // block, -1).contiguous().view(dtype)
 
-    def _by_block(self, per_channel: list[Tensor], dtype: torch.dtype) -> Tensor:
-        return torch.cat(per_channel).to(dtype).expand(-1, self._block, self._block).flatten()
+    def _by_block(self, part: str) -> Tensor:
+        return torch.cat([getattr(scale, part) for scale in self._scales]).flatten().repeat_interleave(self._block**2)
 
 
 class Vector(Encoder):
@@ -126,13 +137,13 @@ class Tower(nn.Module):
         self._activate = ACTIVATIONS[settings.activation]
         self._encoders = _encoders(scales, settings)
         self.encoders = nn.ModuleList(self._encoders)
-        self.dense = nn.Linear(sum(encoder.width for encoder in self._encoders), settings.width)
+        self.dense = Dense(sum(encoder.width for encoder in self._encoders), settings.width)
         self.norm = nn.LayerNorm(settings.width) if settings.layer_norm else None
 
     def forward(self, observations: Mapping[str, Tensor]) -> Tensor:
         dtype = self.dense.weight.dtype
-        parts = [encoder(dtype, *(observations[key] for key in encoder.keys)) for encoder in self._encoders]
-        x = self.dense(torch.cat(parts, 1) if len(parts) > 1 else parts[0])
+        parts = [encoder.forward(dtype, *(observations[key] for key in encoder.keys)) for encoder in self._encoders]
+        x = self.dense.forward(torch.cat(parts, 1) if len(parts) > 1 else parts[0])
         return self._activate(self.norm(x) if self.norm else x).float()
 
 

@@ -10,7 +10,7 @@ from sensorium import seeds
 from sensorium.distributions import Distribution
 from sensorium.layout import Arrays, Layout
 from sensorium.networks.auxiliary import AuxiliaryHead
-from sensorium.networks.encoders import Tower
+from sensorium.networks.encoders import Images, Tower
 from sensorium.networks.memory import Memory
 from sensorium.networks.scaling import Scale
 from sensorium.networks.settings import NetworkSettings
@@ -70,6 +70,9 @@ class Network(nn.Module):
         for key, scale in self._scales.items():
             if scale.slot.kind != "grid":
                 scale.fit(samples[key])
+        for module in self.modules():
+            if isinstance(module, Images):
+                module.take_scales()
 
     def forward(self, observations: Mapping[str, Tensor], memory: Tensor, first: Tensor | None = None) -> Output:
         hidden, memory = self.memory(self.actor(observations), memory, first)

@@ -64,7 +64,10 @@ class Weights:
         """`into` is the `views` of a flat vector."""
         gradients = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
         for view, gradient in zip(into, gradients, strict=True):
-            view.copy_(gradient)
+            if gradient.is_sparse:
+                view.zero_().index_copy_(0, gradient.indices()[0], gradient.values())
+            else:
+                view.copy_(gradient)
 
     def publish(self, part: slice = slice(None)) -> None:
         if self._rounded is not None:

@@ -1,6 +1,7 @@
 """The one driver: it spends a run's budget, and evaluates and saves on the way. It never asks which learner it has."""
 
 import contextlib
+import gc
 import math
 import time
 from collections import deque
@@ -35,6 +36,10 @@ _RUNTIMES: dict[str, tuple[Callable[[Setup], Runtime], Callable[[Setup], Runtime
 def train(folder: RunFolder, config: RunConfig, record: RunRecord, channel: Channel, seats: Seats) -> float | None:
     """Gives the final score."""
     run, task = config.run, config.task
+    # The optimizer's averages for idle units decay into denormal numbers, which some processors are very slow on.
+    torch.set_flush_denormal(True)
+    torch.backends.cudnn.deterministic = True
+    gc.freeze()  # Collections need not walk PyTorch's modules, nor make forked processes copy them.
     network = Network(task.layout, distribution_over(task.actions), config.network, run.seed)
     checkpoint = Checkpoints(folder).restore()
     if checkpoint is None and config.network.normalise_inputs:
@@ -50,8 +55,8 @@ def train(folder: RunFolder, config: RunConfig, record: RunRecord, channel: Chan
             )
         setup = Setup(task, config.learner, network, run.seed, run.steps, run.cores, run.device, run.precision)
         runtime = stack.enter_context(contextlib.closing(_RUNTIMES[config.learner.runtime][run.device != "cpu"](setup)))
-        for crew in filter(None, (runtime.crew, evaluation and evaluation.crew)):
-            seats.seat(crew.pids)
+        seats.seat(runtime.crew.pids)
+        seats.seat(evaluation.crew.pids if evaluation else [])
         if run.device != "cpu":
             record.hardware["gpu"] = torch.cuda.get_device_name(run.device)
         record.parameters = runtime.weights.count

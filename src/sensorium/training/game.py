@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sensorium.envs.doom import DoomEnv
 from sensorium.envs.task import Env
 from sensorium.errors import EngineError, RunError
 from sensorium.layout import Arrays
@@ -31,14 +32,23 @@ class Game:
         self.episodes += 1
         self._replay()
 
+    def press(self, action: Any) -> None:
+        """Let a Doom engine take its part of the next `step` now.
+
+        All engines and then all features are much faster than each game in turn, since either stays in the cache.
+        """
+        if isinstance(self.env, DoomEnv):
+            try:
+                self.env.press(action)
+            except EngineError as error:
+                self._recover(error)
+
     def step(self, action: Any) -> tuple[float, bool, bool, dict[str, Any]]:
         for _ in range(_ATTEMPTS):
             try:
                 self.observation, reward, terminated, truncated, info = self.env.step(action)
             except EngineError as error:
-                _report(error)
-                if not self._replays_to(_digest(self.observation)):
-                    raise RunError("An engine was lost, and another did not repeat its episode.") from None
+                self._recover(error)
             else:
                 self.actions.append(action)
                 return float(reward), terminated, truncated, info
@@ -60,6 +70,11 @@ class Game:
         self.rng = np.random.default_rng()
         self.rng.bit_generator.state = state["rng"]
         return self._replays_to(state["digest"])
+
+    def _recover(self, error: EngineError) -> None:
+        _report(error)
+        if not self._replays_to(_digest(self.observation)):
+            raise RunError("An engine was lost, and another did not repeat its episode.") from None
 
     def _replays_to(self, digest: int) -> bool:
         return self._replay() and _digest(self.observation) == digest

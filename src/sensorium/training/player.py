@@ -67,8 +67,10 @@ class Player:
         playing = self.games[:games]
         actions = self._choose(prediction.parameters[:games], [game.rng for game in playing])
         self.memory[:games] = prediction.memory[:games]
-        rewards, ends = [], []
-        for row, (game, action) in enumerate(zip(playing, self.distribution.for_env(actions), strict=True)):
+        rewards, ends, moves = [], [], list(zip(playing, self.distribution.for_env(actions), strict=True))
+        for game, action in moves:
+            game.press(action)
+        for row, (game, action) in enumerate(moves):
             reward, terminated, truncated, info = game.step(action)
             rewards.append(reward)
             if terminated or truncated:
@@ -77,10 +79,11 @@ class Player:
                 self.finished.append(
                     Episode(game.seed, {"score": info["score"], "length": len(game.actions)} | measures)
                 )
-                self._begin(row)
             else:
                 self._show(row)
         if ends:
+            for row, _ in ends:
+                self._begin(row)
             self._retire_idle_games()
         return Step(prediction, actions, rewards, ends)
 
