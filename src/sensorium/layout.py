@@ -61,7 +61,7 @@ def observation_space(layout: Layout) -> spaces.Dict:
 
 
 def counterparts(trained_on: Layout, offered: Layout) -> dict[str, str]:
-    """For each array that the actor needs, the offered one that takes its place. A prediction can stand for the truth."""
+    """For each array that the actor needs, the offered one in its place. A prediction can stand for the truth."""
     by_kind = {key.removeprefix("predicted_"): key for key in offered}
     needed = [key for key, slot in trained_on.items() if slot.role == "actor"]
     return {key: key if key in offered else by_kind.get(key.removeprefix("predicted_"), key) for key in needed}

@@ -35,8 +35,8 @@ class PPO(LockstepLearner):
     clip: float = Field(default=0.2, gt=0)
     learning_rate: Rate = 7e-4
     final_learning_rate: Rate = 1e-5
-    entropy: Rate = 0.02
-    final_entropy: Rate = 0.002
+    entropy: Rate = 0.05
+    final_entropy: Rate = 0.005
     max_gradient_norm: Rate = 1
 
     def loss(self, sample: Sample, progress: float) -> "Tensor":

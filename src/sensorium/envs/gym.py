@@ -1,6 +1,7 @@
 """Any Gymnasium environment, with the keys of its observation as inputs."""
 
 import functools
+from contextlib import closing
 from typing import Any, SupportsFloat
 
 import gymnasium
@@ -67,8 +68,7 @@ def gym_task(name: str, text: str | None) -> Task:
         if not text:
             raise UserError(f"No key of the observations of {name} can be used. Supported are {SUPPORTED}.")
     parts = parse_input(text, dict.fromkeys(sorted(offered), GymPart))
-    with GymEnv(name, parts) as env:
-        assert isinstance(env, GymEnv)
+    with closing(GymEnv(name, parts)) as env:
         assert isinstance(env.action_space, spaces.Discrete | spaces.Box)
         return Task(
             input=parts,
@@ -82,13 +82,14 @@ def gym_task(name: str, text: str | None) -> Task:
 
 
 def _observation_space(name: str) -> spaces.Space[Any]:
-    with _make(name) as env:
+    with closing(_make(name)) as env:
         return env.observation_space
 
 
 def _make(name: str, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
+    options: dict[str, Any] = {"render_mode": render_mode} if render_mode else {}
     try:
-        env = gymnasium.make(name, disable_env_checker=True, **({"render_mode": render_mode} if render_mode else {}))
+        env = gymnasium.make(name, disable_env_checker=True, **options)
     except Exception as error:
         raise UserError(f"Gymnasium cannot make {name!r}. {describe(error)}") from error
     return env if env.spec and env.spec.max_episode_steps else gymnasium.wrappers.TimeLimit(env, LONGEST_EPISODE)

@@ -42,9 +42,9 @@ class Converter:
         if not usable(space):
             raise UserError(f"{name!r} is a {type(space).__name__} space. Supported are {SUPPORTED}.")
         self._part = part
-        box = _as_box(space)
-        self._flattened = space if box is None else None
-        box = box or spaces.flatten_space(space)
+        own = _as_box(space)
+        self._flattened = space if own is None else None
+        box = own or spaces.flatten_space(space)
         assert isinstance(box, spaces.Box)
         self._kind: Kind = part.kind or guess_kind(box)
         _check(name, self._kind, box)

@@ -1,6 +1,5 @@
 """The screen itself."""
 
-
 from sensorium.doom.engine import Buffers
 from sensorium.doom.frame import Frame, Image
 from sensorium.doom.scenarios import Scenario

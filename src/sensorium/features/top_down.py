@@ -1,6 +1,5 @@
 """A map from above."""
 
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray

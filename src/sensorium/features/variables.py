@@ -1,6 +1,5 @@
 """The numbers on the status bar."""
 
-
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray

@@ -138,7 +138,7 @@ class Tower(nn.Module):
         self._encoders = _encoders(scales, settings)
         self.encoders = nn.ModuleList(self._encoders)
         self.dense = Dense(sum(encoder.width for encoder in self._encoders), settings.width)
-        self.norm = nn.LayerNorm(settings.width) if settings.layer_norm else None
+        self.norm = nn.LayerNorm(settings.width) if settings.normed else None
 
     def forward(self, observations: Mapping[str, Tensor]) -> Tensor:
         dtype = self.dense.weight.dtype

@@ -19,7 +19,12 @@ class Dense(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         weight = self.weight
         # With bfloat16 instructions or a GPU, picking the units out would cost about what it saves.
-        if torch.is_grad_enabled() and weight.numel() >= _FEWEST_WEIGHTS and weight.is_cpu and weight.dtype == torch.float32:
+        if (
+            torch.is_grad_enabled()
+            and weight.numel() >= _FEWEST_WEIGHTS
+            and weight.is_cpu
+            and weight.dtype == torch.float32
+        ):
             output: Tensor = _SkipIdleUnits.apply(input, weight, self.bias)  # type: ignore[no-untyped-call]
             return output
         return functional.linear(input, weight, self.bias)

@@ -50,7 +50,7 @@ def read_evidence(path: Path) -> Evidence:
             reason = f"{runs[0].folder.path}: {runs[0].notes[-1]}" if runs else "It has no study.json and no run.json."
             raise UserError(f"{path} holds no study and no run to report on. {reason}")
         _mark_duplicates(runs)
-    tuning_file = path / "tuning.json"
+    tuning_file = StudyFolder(path).tuning_file
     return Evidence(path, study, runs, Tuning.read(tuning_file) if tuning_file.is_file() else Tuning())
 
 

@@ -100,8 +100,7 @@ class StudyGrid:
         return compare.model_copy(update={"baseline": baseline})
 
     def _inputs(self, source: Source) -> dict[str, Input[Any]]:
-        texts: list[str | None] = [*(self.spec.grid.inputs or [None])]
-        inputs = [source.task(text).input for text in texts]
+        inputs = [source.task(text).input for text in self.spec.grid.inputs or ()] or [source.task(None).input]
         refuse_repeats("inputs", [str(features) for features in inputs])
         return {str(features): features for features in inputs}
 

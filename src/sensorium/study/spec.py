@@ -22,7 +22,7 @@ from sensorium.training.resolving import check_keys
 BUILT_IN = Path(__file__).parent / "built_in"
 MOST_RUNS = 10_000
 LARGEST_FILE = 2**20
-_RUN_KEYS = ("steps", "cores", "device", "precision", "imports")
+_RUN_KEYS = ("steps", "cores", "device", "precision", "imports", "tensorboard")
 _TABLES = ("compare", "sweep", "tune")
 
 T = TypeVar("T")

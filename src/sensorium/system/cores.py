@@ -12,6 +12,7 @@ import psutil
 from sensorium.system import cgroup
 
 CAN_PIN = hasattr(os, "sched_setaffinity")
+CORE_FOLDERS = Path("/sys/devices/system/cpu")
 _EVERY_SEAT = -1
 
 
@@ -79,7 +80,7 @@ class Seats:
 
 def _claim(core: int) -> int | None:
     try:
-        lock = os.open(Path(f"/sys/devices/system/cpu/cpu{core}"), os.O_RDONLY)
+        lock = os.open(CORE_FOLDERS / f"cpu{core}", os.O_RDONLY)
     except OSError:
         return os.open(os.devnull, os.O_RDONLY)  # No sysfs: pin by load alone.
     try:

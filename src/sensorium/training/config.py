@@ -64,6 +64,8 @@ class RunConfig:
     source: Source
     given: tuple[str, ...] = ()
     swept: Mapping[str, Any] = field(default_factory=dict)
+    tensorboard: bool = False
+    """No part of the record, since it changes no result."""
 
     @classmethod
     def of_run(cls, folder: RunFolder) -> Self:
@@ -110,7 +112,7 @@ class RunConfig:
     def table(self) -> Table:
         table = self.run.model_dump() | {
             "evaluation": self.evaluation.model_dump(),
-            "network": self.network.model_dump() | {"hidden": self.network.width},
+            "network": self.network.model_dump() | {"hidden": self.network.width, "layer_norm": self.network.normed},
             self.run.agent: self.learner.model_dump(),
         }
         tables = {

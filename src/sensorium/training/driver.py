@@ -2,12 +2,9 @@
 
 import contextlib
 import gc
-import math
 import time
-from collections import deque
 from collections.abc import Callable
 
-import numpy as np
 import torch
 
 from sensorium.distributions import distribution_over
@@ -20,7 +17,8 @@ from sensorium.system.cores import Seats
 from sensorium.training.channel import Channel, Progress, StopRequestedError
 from sensorium.training.config import RunConfig
 from sensorium.training.evaluation import Candidate, Evaluation, random_observations
-from sensorium.training.objective import DIAGNOSTICS, require_finite
+from sensorium.training.journal import Journal
+from sensorium.training.objective import require_finite
 from sensorium.training.runtimes.base import Runtime, Setup, Yield
 from sensorium.training.runtimes.lockstep import LockstepOnCores, LockstepOnDevice
 from sensorium.training.runtimes.queues import Queues
@@ -78,11 +76,8 @@ class Driver:
         self._runtime, self._evaluation, self._checkpoints = runtime, evaluation, Checkpoints(folder)
         budget = config.run.steps
         self._marks = [*range(0, budget, config.evaluation.every), budget] if evaluation else [budget]
-        self._row_interval = max(1, min(budget // 100, 10_000), budget // 10_000)
-        self._passed, self._seconds, self._last_row = 0, 0.0, 0
-        self._score: float | None = None
-        self._recent: deque[float] = deque(maxlen=100)
-        self._diagnostics: list[list[float]] = []
+        self._passed = 0
+        self._journal = Journal(folder, budget)
 
     def run(self, checkpoint: Checkpoint | None) -> float | None:
         self._start(checkpoint)
@@ -102,7 +97,7 @@ class Driver:
         self._write_record()
         self._checkpoints.remove()
         self._folder.log("Done.")
-        return self._score
+        return self._journal.score
 
     def _start(self, checkpoint: Checkpoint | None) -> None:
         runtime, games = self._runtime, []
@@ -111,9 +106,10 @@ class Driver:
             runtime.weights.load(tensors)
             runtime.optimizer.load(tensors)
             runtime.steps, runtime.updates, games = state["steps"], state["updates"], state["games"]
-            self._passed, self._seconds, self._last_row = state["passed"], state["seconds"], state["last_row"]
-            self._score, self._diagnostics = state["score"], state["diagnostics"]
-            self._recent.extend(state["recent"])
+            self._passed = state["passed"]
+            self._journal.restore(state["journal"])
+        if self._config.tensorboard:
+            self._journal.copy_to_tensorboard(runtime.steps + 1 if checkpoint else 0)
         self._folder.log(f"Resuming at step {runtime.steps:,}." if checkpoint else "Starting.")
         self._report("starting")
         if lost := runtime.start(games, self._channel.check):
@@ -128,22 +124,20 @@ class Driver:
         runtime = self._runtime
         while runtime.steps + runtime.stride <= mark:
             self._channel.check()
-            next_row = (self._last_row // self._row_interval + 1) * self._row_interval
+            next_row = self._journal.next_row
             self._take(runtime.advance(min(mark, max(next_row - 1, runtime.steps) + runtime.stride)))
             if runtime.steps >= next_row:
-                self._write_row()
+                self._journal.write_row(runtime.steps, runtime.updates)
             if time.monotonic() - self._saved > SECONDS_BETWEEN_CHECKPOINTS:
                 self._save()
         if runtime.steps < mark == self._config.run.steps:
             self._take(runtime.finish())
-        if runtime.steps > self._last_row:
-            self._write_row()
+        self._journal.write_row(runtime.steps, runtime.updates)
 
     def _take(self, result: Yield) -> None:
-        self._recent.extend(episode.results["score"] for episode in result.episodes)
-        self._diagnostics += result.diagnostics
         now = time.monotonic()
-        self._seconds, self._clock = self._seconds + now - self._clock, now
+        self._journal.add(result, now - self._clock)
+        self._clock = now
         self._seats.claim_free_cores()
         self._report("training")
 
@@ -154,29 +148,15 @@ class Driver:
         if not self._folder.floor.size():
             self._folder.floor.append(self._evaluation.play(None, "random", self._channel.check))
         rows = self._evaluation.play(self._weights(), self._config.evaluation.actions, self._channel.check)
-        self._folder.evaluations.append([{"step": mark, **row} for row in rows])
-        self._score = float(np.mean([row["score"] for row in rows]))
+        self._journal.write_evaluation(mark, rows)
         self._clock = time.monotonic()
 
     def _weights(self) -> Arrays:
         require_finite(float(self._runtime.weights.values.sum()), "sum of the weights")
         return self._runtime.weights.export()
 
-    def _training_score(self) -> float | None:
-        return float(np.mean(self._recent)) if self._recent else None
-
     def _report(self, activity: str) -> None:
-        self._channel.send(Progress(self._runtime.steps, self._training_score(), self._score, activity))
-
-    def _write_row(self) -> None:
-        runtime, score = self._runtime, self._training_score()
-        means = np.mean(self._diagnostics or [[math.nan] * len(DIAGNOSTICS)], axis=0)
-        row = {"step": runtime.steps, "train_seconds": round(self._seconds, 3), "updates": runtime.updates}
-        row |= {"score": math.nan if score is None else score}
-        self._folder.progress.append(
-            [row | {name: float(f"{x:.4g}") for name, x in zip(DIAGNOSTICS, means, strict=True)}]
-        )
-        self._last_row, self._diagnostics = runtime.steps, []
+        self._channel.send(Progress(self._runtime.steps, self._journal.training_score, self._journal.score, activity))
 
     def _save(self) -> None:
         runtime = self._runtime
@@ -185,16 +165,12 @@ class Driver:
             "updates": runtime.updates,
             "games": runtime.states(),
             "passed": self._passed,
-            "seconds": self._seconds,
-            "last_row": self._last_row,
-            "score": self._score,
-            "recent": list(self._recent),
-            "diagnostics": self._diagnostics,
+            "journal": self._journal.state(),
         }
         self._checkpoints.save(self._weights() | runtime.optimizer.export(), state)
         self._write_record()
         self._saved = time.monotonic()
 
     def _write_record(self) -> None:
-        self._record.steps, self._record.train_seconds = self._runtime.steps, round(self._seconds, 3)
+        self._record.steps, self._record.train_seconds = self._runtime.steps, round(self._journal.seconds, 3)
         self._record.write(self._folder.record_file)

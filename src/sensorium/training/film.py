@@ -5,6 +5,7 @@ import importlib.util
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -20,7 +21,7 @@ from sensorium.training.trained import Trained
 
 LONGEST_FILM = 3000
 _VALUES_SHOWN = 128
-_ENCODINGS = {
+_ENCODINGS: dict[str, dict[str, Any]] = {
     ".mp4": {"codec": "libx264", "pix_fmt_out": "yuv420p", "quality": 7},
     ".gif": {
         "codec": "gif",
@@ -64,7 +65,7 @@ def film(trained: Trained, out: Path, episode: int) -> float | None:
 
 
 def _frames(trained: Trained, player: Player) -> Iterator[Picture]:
-    task, game, values = trained.task, player.games[0], []
+    task, game, values = trained.task, player.games[0], list[float]()
     has_value = all(slot.role != "critic" for slot in trained.config.task.layout.values())
     while player.games and len(values) < LONGEST_FILM:
         view, panels = game.env.render() if game.env.render_mode else None, pictures.panels(task, game.observation)

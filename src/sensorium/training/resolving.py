@@ -1,6 +1,7 @@
 """From what a user wrote to a run's config: defaults filled in, and every mistake found before anything starts."""
 
 import hashlib
+import importlib.util
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -29,7 +30,7 @@ TABLES: dict[str, type[Settings]] = {
 }
 _IDENTITY = ("env", "input", "agent", "seed")
 _MACHINE = ("cores", "device", "precision")
-_VECTOR_NETWORK = {"hidden": 64, "activation": "tanh", "separate_critic": True}
+_VECTOR_NETWORK = {"hidden": 64, "activation": "tanh", "layer_norm": False, "separate_critic": True}
 _FEWEST_GAMES_PER_CORE = 4
 
 
@@ -81,7 +82,7 @@ def perception_models(table: Mapping[str, Any], base: Path) -> dict[str, str]:
 
 def resolve(table: Mapping[str, Any], base: Path, kept: Mapping[str, Any], cores: int | None = None) -> RunConfig:
     """What the user did not set comes from `kept`, and then from today's defaults. `cores` is how many are on offer."""
-    check_keys(table, [*RunSettings.model_fields, "imports"])
+    check_keys(table, [*RunSettings.model_fields, "imports", "tensorboard"])
     table = {
         key: value for key, value in table.items() if value is not None and not (key in _MACHINE and value == "auto")
     }
@@ -115,6 +116,7 @@ def resolve(table: Mapping[str, Any], base: Path, kept: Mapping[str, Any], cores
         parse(PerceptionSettings, table.get("perception", {}), "perception").model_copy(update=digests),
         source,
         given,
+        tensorboard=_wants_tensorboard(table),
     )
     config.__dict__["task"] = task
     _check_limits(config)
@@ -186,6 +188,15 @@ def check_device(name: str) -> None:
 
 def _precision(device: str, task: Task) -> str:
     return "bfloat16" if device == "cpu" and task.visual and machine.has_bfloat16() else "float32"
+
+
+def _wants_tensorboard(table: Mapping[str, Any]) -> bool:
+    wanted = table.get("tensorboard", False)
+    if not isinstance(wanted, bool):
+        raise UserError(f"tensorboard must be true or false, not {wanted!r}.")
+    if wanted and importlib.util.find_spec("tensorboard") is None:
+        raise UserError("TensorBoard logs need the tensorboard extra. Install it with: pip install tensorboard")
+    return wanted
 
 
 def _check_limits(config: RunConfig) -> None:

@@ -32,6 +32,12 @@ _ENVIRONMENT = {
 _TUNABLES = "glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=268435456:glibc.malloc.hugetlb=1"
 
 
+def worker_environment() -> dict[str, str]:
+    tunables = ":".join(filter(None, [_TUNABLES, os.environ.get("GLIBC_TUNABLES")]))
+    search_path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
+    return os.environ | _ENVIRONMENT | {"GLIBC_TUNABLES": tunables, "PYTHONPATH": search_path}
+
+
 class Listener(Protocol):
     def progressed(self, job: Job, progress: Progress) -> None: ...
 
@@ -50,21 +56,13 @@ class _Worker:
     def __init__(self, attempts: _Attempts) -> None:
         self.attempts, job = attempts, attempts.job
         near, far = socket.socketpair()
-        environment = (
-            os.environ
-            | _ENVIRONMENT
-            | {
-                "GLIBC_TUNABLES": ":".join(filter(None, [_TUNABLES, os.environ.get("GLIBC_TUNABLES")])),
-                "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
-            }
-        )
         with far, job.log_file.open("ab") if job.log_file else contextlib.nullcontext(2) as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "sensorium.training.worker", str(far.fileno())],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env=environment,
+                env=worker_environment(),
                 pass_fds=[far.fileno()],
                 start_new_session=True,  # Ctrl-C must reach the command alone, which then stops the worker in order.
             )

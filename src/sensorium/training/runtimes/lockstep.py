@@ -39,7 +39,7 @@ class Lockstep(Runtime):
         raise NotImplementedError
 
 
-class _Member(Actor):
+class Member(Actor):
     def __init__(self, setup: Setup, numbers: range, epochs: Epochs) -> None:
         network = setup.network
         super().__init__(setup.task, setup.learner, numbers, Predictor(network), network.memory.size, setup.seed)
@@ -65,7 +65,7 @@ class LockstepOnCores(Lockstep):
         self.crew = Crew(
             [
                 functools.partial(
-                    _Member, setup, group, Epochs(setup, self.weights, self.optimizer, team, member, gradients)
+                    Member, setup, group, Epochs(setup, self.weights, self.optimizer, team, member, gradients)
                 )
                 for member, group in enumerate(self._groups)
             ]

@@ -56,7 +56,7 @@ class TrainingQueue:
 
 
 class Queues(Runtime):
-    """A process holds a group of actors, whose games it steps in turn, because a process for each would only contend."""
+    """A process holds a group of actors and steps their games in turn. A process for each would only contend."""
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)

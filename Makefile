@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PEER := .venv-sample-factory
+
+.PHONY: demo test bench
+
+demo: $(VENV)/.installed
+	$(BIN)/sensorium study demo
+
+test: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -n 2 --dist worksteal
+
+bench: $(VENV)/.installed-dev $(PEER)/.installed
+	$(BIN)/python benchmarks/against_peers.py --sample-factory $(PEER)/bin/python
+	$(BIN)/python benchmarks/split.py
+	$(BIN)/python benchmarks/commands.py
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+$(VENV)/.installed-dev: $(VENV)/.installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# Sample Factory needs NumPy 1, and so an environment of its own.
+$(PEER)/.installed: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv $(PEER)
+	$(PEER)/bin/pip install --quiet --requirement $<
+	touch $@

@@ -1,0 +1,39 @@
+"""The engines alone, with no features and no network: what no learner can beat."""
+
+import multiprocessing
+import os
+import time
+
+import numpy as np
+
+from sensorium.doom.engine import Engine, configure
+from sensorium.envs.loading import Source
+from sensorium.envs.sensors import Sensors
+from sensorium.system import janitor
+
+
+def engine_rate(env, input, seconds, cores=2, engines=8):
+    """Steps per second of random play, with a few engines taking turns on each core."""
+    jobs = [(env, input, seconds, core, engines) for core in sorted(os.sched_getaffinity(0))[:cores]]
+    with multiprocessing.get_context("fork").Pool(cores) as pool:
+        return sum(pool.starmap(_play, jobs, chunksize=1))
+
+
+def _play(env, input, seconds, core, count):
+    os.sched_setaffinity(0, {core})
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    source, rng = Source(env), np.random.default_rng(core)
+    scenario = source.scenario()
+    engines = [Engine(configure(scenario, Sensors(scenario, source.task(input).input).buffers)) for _ in range(count)]
+    steps, began = 0, time.monotonic()
+    while time.monotonic() - began < seconds:
+        for engine, action in zip(engines, rng.integers(len(scenario.actions), size=count).tolist(), strict=True):
+            engine.press(scenario.actions[action])
+            if engine.game.is_episode_finished():
+                engine.new_episode(steps)
+        steps += count
+    elapsed = time.monotonic() - began
+    for engine in engines:
+        engine.close()
+    janitor.dismiss()
+    return steps / elapsed

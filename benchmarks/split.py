@@ -1,0 +1,86 @@
+"""Where a step's time goes, in the reference workload on one core, for each input that is named."""
+
+import argparse
+import collections
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from timing import HEALTH, REFERENCE_SETTINGS
+
+from sensorium.training.supervisor import worker_environment
+
+PARTS = ("engine", "features", "acting", "learning")
+SPENT = collections.Counter()
+
+
+def charge(part, owner, *methods):
+    def timed(method):
+        def call(*arguments):
+            began = time.perf_counter()
+            result = method(*arguments)
+            SPENT[part] += time.perf_counter() - began
+            return result
+
+        return call
+
+    for name in methods:
+        setattr(owner, name, timed(getattr(owner, name)))
+
+
+def measure(inputs, rollouts):
+    from sensorium.distributions import distribution_over
+    from sensorium.doom.engine import Engine
+    from sensorium.doom.frame import Frame
+    from sensorium.envs.sensors import Sensors
+    from sensorium.networks.model import Network
+    from sensorium.networks.predictor import Predictor
+    from sensorium.settings import override
+    from sensorium.training.evaluation import random_observations
+    from sensorium.training.resolving import resolve
+    from sensorium.training.runtimes import lockstep
+    from sensorium.training.runtimes.base import Setup
+    from sensorium.training.runtimes.epochs import Epochs
+
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    charge("engine", Engine, "press", "new_episode")
+    charge("features", Frame, "__init__")
+    charge("features", Sensors, "observe")
+    charge("acting", Predictor, "__call__")
+    charge("learning", Epochs, "learn")
+    lockstep.Member.spent = lambda _: SPENT
+    print(f"| µs per step | {' | '.join(PARTS)} | the rest | in all |\n|{'---|' * 7}")
+    for input in inputs:
+        config = resolve(override({"env": HEALTH, "input": input, "device": "cpu"}, REFERENCE_SETTINGS), Path(), {})
+        task = config.task
+        network = Network(task.layout, distribution_over(task.actions), config.network)
+        network.calibrate(random_observations(task))
+        runtime = lockstep.LockstepOnCores(
+            Setup(task, config.learner, network, 0, 200_000, 1, "cpu", config.run.precision)
+        )
+        runtime.start([], lambda: None)
+        runtime.advance(runtime.stride)
+        [before], began = runtime.crew.call("spent"), time.perf_counter()
+        while runtime.steps < (rollouts + 1) * runtime.stride:
+            runtime.advance((rollouts + 1) * runtime.stride)
+        total, spent = time.perf_counter() - began, runtime.crew.call("spent")[0] - before
+        runtime.close()
+        seconds = [*(spent[part] for part in PARTS), total - spent.total(), total]
+        print(
+            f"| {input} | {' | '.join(f'{1e6 * s / (rollouts * runtime.stride):.0f}' for s in seconds)} |", flush=True
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("inputs", nargs="*", default=["gray", "depth", "labels", "direct", "gray+labels"])
+    parser.add_argument("--rollouts", type=int, default=12)
+    parser.add_argument("--as-worker", action="store_true", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.as_worker:
+        measure(args.inputs, args.rollouts)
+    else:
+        subprocess.run([sys.executable, *sys.argv, "--as-worker"], env=worker_environment(), check=True)

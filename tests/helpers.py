@@ -1,0 +1,38 @@
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+HEALTH, DEATHMATCH = "health_gathering_supreme", "deathmatch"
+ROOT = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-m", "sensorium"]
+TOYS = {"imports": ["toys"]}
+
+
+def wander(*envs, steps, seed=0):
+    """The same random play in each environment. Yields their observations."""
+    rng, over = np.random.default_rng(seed), True
+    for _ in range(steps):
+        if over:
+            episode = int(rng.integers(2**31))
+            results = [(env.reset(seed=episode)[0], 0, False, False) for env in envs]
+        else:
+            action = rng.integers(envs[0].action_space.n)
+            results = [env.step(action) for env in envs]
+        over = any(results[0][2:4])
+        if not over:
+            yield [result[0] for result in results]
+
+
+def command(*arguments, **options):
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "It never happened."
+        time.sleep(0.02)
+    return result

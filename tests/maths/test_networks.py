@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+from helpers import HEALTH
+from torch.nn import functional
+
+from sensorium.distributions import Categorical
+from sensorium.envs.loading import Source
+from sensorium.layout import Slot
+from sensorium.networks.layers import Dense, relu_
+from sensorium.networks.model import Network
+from sensorium.networks.optimizer import Optimizer
+from sensorium.networks.predictor import FixedPredictor, Predictor
+from sensorium.networks.settings import NetworkSettings
+from sensorium.networks.weights import Weights
+from sensorium.training.evaluation import random_observations
+
+
+def network_for(layout, **settings):
+    return Network(layout, Categorical(8), NetworkSettings(**settings))
+
+
+def samples(layout, count):
+    for slot in layout.values():
+        slot.space.seed(0)
+    return {key: np.stack([slot.space.sample() for _ in range(count)]) for key, slot in layout.items()}
+
+
+def tensors(arrays):
+    return {key: torch.from_numpy(array) for key, array in arrays.items()}
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [((3, 48, 64), np.uint8), ((1, 45, 39), np.uint8), ((2, 21, 30), np.float32)]
+)
+def test_the_convolution_over_blocks_is_the_8_by_8_one(shape, dtype):
+    layout = {"image": Slot("image", spaces.Box(0, 255, shape, dtype))}
+    encoder, images = network_for(layout).actor.encoders[0], tensors(samples(layout, 2))["image"]
+    first, second = encoder.layers
+    filters = first.weight.reshape(16, shape[0], 4, 4, 2, 2).permute(0, 1, 4, 2, 5, 3).reshape(16, shape[0], 8, 8)
+    scaled = images / (255 if dtype == np.uint8 else 1)
+    expected = second(functional.conv2d(scaled, filters, first.bias, stride=4, padding=2).relu()).relu()
+    torch.testing.assert_close(
+        encoder(torch.float32, images), expected.permute(0, 2, 3, 1).flatten(1), atol=1e-3, rtol=1e-4
+    )
+
+
+def test_the_2017_network_has_the_protocols_size():
+    count = Weights(network_for(Source(HEALTH).task("gray").layout, preset="2017")).count
+    assert count == (16 * 64 + 16) + (32 * 16 * 16 + 32) + (1536 * 1024 + 1024) + 1025 * 8 + 1025
+
+
+@pytest.mark.parametrize("idle", [0, 200, 256])
+def test_the_cheaper_backward_passes_give_pytorchs_gradients(idle):
+    torch.manual_seed(0)
+    layer, inputs, weights = Dense(512, 256), torch.randn(9, 512, requires_grad=True), torch.randn(9, 256)
+    layer.bias.data[:idle] = -100
+    leaves = inputs, layer.weight, layer.bias
+    ours = torch.autograd.grad((relu_(layer(inputs)) * weights).sum(), leaves)
+    theirs = torch.autograd.grad((functional.linear(*leaves).relu() * weights).sum(), leaves)
+    assert ours[1].is_sparse == bool(idle)
+    torch.testing.assert_close([gradient.to_dense() for gradient in ours], theirs)
+
+
+def test_updates_in_parts_equal_pytorchs_adam():
+    layout = Source(HEALTH).task("gray+direct").layout
+    ours, theirs = Weights(network_for(layout)), network_for(layout)
+    optimizer, reference = (
+        Optimizer(ours, (0.95, 0.999), 1e-4),
+        torch.optim.Adam(theirs.parameters(), 1e-3, (0.95, 0.999), 1e-4),
+    )
+    gradient, batch = torch.zeros(ours.size), tensors(samples(layout, 1))
+
+    def loss(network):
+        output = network(batch, torch.zeros(1, 0))
+        return (output.value - 1).square().sum() + output.parameters.log_softmax(1)[0, 0]
+
+    for done in range(3):
+        ours.differentiate(loss(ours.network), ours.views(gradient))
+        for part in (ours.share(index, 3) for index in range(3)):
+            optimizer.step(gradient[part], done, 1e-3, shrink=2, part=part)
+        reference.zero_grad()
+        (loss(theirs) / 2).backward()
+        theirs.actor.dense.weight.grad = theirs.actor.dense.weight.grad.to_dense()
+        reference.step()
+    for name, array in ours.export().items():
+        np.testing.assert_allclose(array, theirs.state_dict()[name], atol=2e-5)
+
+
+@pytest.mark.parametrize("memory", ["gru", "lstm"])
+def test_an_unroll_equals_acting_step_by_step_across_resets(memory):
+    layout = {"seen": Slot("vector", spaces.Box(-1, 1, (3,)))}
+    network, seen = network_for(layout, memory=memory, hidden=8), tensors(samples(layout, 10))["seen"].view(2, 5, 3)
+    first = torch.tensor([[0, 0, 1, 0, 0], [0, 1, 0, 0, 1]], dtype=torch.bool)
+    state = start = torch.ones(2, network.memory.size)
+    values = []
+    for step in range(5):
+        output = network({"seen": seen[:, step]}, state * ~first[:, step, None])
+        state = output.memory
+        values.append(output.value)
+    torch.testing.assert_close(
+        network({"seen": seen.flatten(0, 1)}, start, first).value, torch.stack(values, 1).flatten()
+    )
+
+
+def test_every_feature_reaches_the_policy_at_about_unit_size():
+    task = Source(HEALTH).task("gray+rgb+depth+labels+direct+variables+map:size=80")
+    network, seen = network_for(task.layout), random_observations(task, 400)
+    network.calibrate(seen)
+    memory = torch.zeros(400, 0)
+    whole = network(tensors(seen), memory).hidden
+    for (key, array), scale in zip(seen.items(), network.scales, strict=True):
+        assert 0.5 < scale(torch.from_numpy(array)).abs().max() < 12, key
+        assert (network(tensors(seen | {key: array[::-1].copy()}), memory).hidden - whole).abs().max() > 0.1, key
+
+
+def test_features_for_training_only_never_reach_the_policy():
+    layout = Source(HEALTH).task("gray+labels:role=critic+depth:role=aux").layout
+    network, seen, memory = network_for(layout), tensors(samples(layout, 4)), torch.zeros(4, 0)
+    output, deployed = network(seen, memory), network({"gray": seen["gray"]}, memory)
+    assert torch.equal(output.parameters, deployed.parameters)
+    assert not torch.equal(output.value, network(seen | {"critic_labels": 0 * seen["critic_labels"]}, memory).value)
+    assert torch.equal(output.value, network(seen | {"aux_depth": 0 * seen["aux_depth"]}, memory).value)
+    [gradient] = torch.autograd.grad(
+        network.auxiliary_loss(output.hidden, seen), network.actor.encoders[0].layers[0].weight
+    )
+    assert gradient.any()
+
+
+def test_bfloat16_and_the_fixed_batch_agree_with_the_plain_network():
+    layout = Source(HEALTH).task("gray+direct").layout
+    exact, rounded = (Weights(network_for(layout, memory="gru"), precision) for precision in ("float32", "bfloat16"))
+    seen, memory = samples(layout, 3), np.ones((3, 256), np.float32)
+    assert rounded.network.actor.dense.weight.dtype == torch.bfloat16
+    expected = Predictor(exact.network)(seen, memory)
+    for predict, error in (Predictor(rounded.network), 0.03), (FixedPredictor(exact.network, seen, memory), 1e-6):
+        for part, true in zip(predict(seen, memory), expected, strict=True):
+            np.testing.assert_allclose(part, true, atol=error)

@@ -1,0 +1,148 @@
+import csv
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+from helpers import COMMAND, ROOT, TOYS, command
+from hypothesis import given
+from hypothesis import strategies as st
+
+import sensorium
+from sensorium import UserError
+from sensorium.agents.ppo import PPO
+from sensorium.settings import flatten
+from sensorium.storage.files import slug
+from sensorium.storage.run import RunFolder
+from sensorium.storage.study import StudyFolder
+
+SPEC = TOYS | {
+    "envs": ["Oracle-v0"],
+    "inputs": ["hint"],
+    "seeds": 2,
+    "steps": 1024,
+    "evaluation": {"every": 512, "episodes": 3},
+}
+
+
+def results(folder):
+    with (folder / "results.csv").open(encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def write(path, spec):
+    path.write_text("\n".join(f"{key} = {json.dumps(value)}" for key, value in flatten(spec)))
+    return path
+
+
+def test_a_study_grows_from_its_records_alone_and_refuses_other_settings(tmp_path, monkeypatch):
+    sensorium.run_study(SPEC, tmp_path, quiet=True)
+    first = results(tmp_path)
+    assert list(first[0]) == ["env", "input", "agent", "seed", "steps", "score", "train_seconds"]
+    for file in (tmp_path / "runs").rglob("*"):
+        if file.is_file() and file.name != "run.json" and file.suffix != ".csv":
+            file.unlink()
+
+    changes = {"steps": (2048, "steps was 1024 and is now 2048"), "ppo.epochs": (9, "ppo.epochs was 6 and is now 9")}
+    for key, (value, message) in changes.items():
+        with pytest.raises(UserError, match=message):
+            sensorium.run_study(SPEC, tmp_path, settings={key: value, "inputs": ["blank"]})
+    with pytest.raises(UserError, match=re.escape("without ppo.clip in [sweep]")):
+        sensorium.run_study(SPEC, tmp_path, settings={"sweep": {"ppo.clip": [0.1, 0.3]}})
+
+    monkeypatch.setitem(PPO.vector_defaults, "epochs", 1)  # As a later release might.
+    grown = sensorium.run_study(SPEC, tmp_path, settings={"inputs": ["hint", "blank"]}, quiet=True)
+    assert "exploratory" in grown.verdict.lower()
+    assert [row for row in results(tmp_path) if row["input"] == "hint"] == first
+    assert len(list(tmp_path.rglob("policy.safetensors"))) == 2
+    assert [run.record().config["ppo"]["epochs"] for run in StudyFolder(tmp_path).run_folders()] == [6] * 4
+
+
+def test_failed_runs_are_shown_and_the_rest_finish(tmp_path):
+    spec = SPEC | {"envs": ["Poisoned-v0", "Crashing-v0", "Constant-v0"], "inputs": ["raw"], "seeds": 1}
+    result = command("study", write(tmp_path / "study.toml", spec), "--out", tmp_path / "out")
+    assert result.returncode == 1
+    assert "Traceback" not in result.stderr
+    assert [(row["env"], float(row["score"])) for row in results(tmp_path / "out")] == [("Constant-v0", 5)]
+    page = (tmp_path / "out/report.html").read_text()
+    assert "diverged" in page
+    assert "the simulator broke" in page
+    assert sorted(run.record().status for run in StudyFolder(tmp_path / "out").run_folders()) == [
+        "done",
+        "failed",
+        "failed",
+    ]
+
+
+def test_two_commands_on_one_folder_share_the_work(tmp_path):
+    arguments = [*COMMAND, "study", write(tmp_path / "study.toml", SPEC | {"seeds": 3}), "--cores=1"]
+    both = [subprocess.Popen(arguments, cwd=tmp_path, stderr=subprocess.DEVNULL) for _ in range(2)]
+    assert [process.wait(200) for process in both] == [0, 0]
+    logs = [file.read_text() for file in (tmp_path / "results/study").rglob("log.txt")]
+    assert [log.count("Starting") + log.count("Resuming") for log in logs] == [1, 1, 1]
+    assert len(results(tmp_path / "results/study")) == 3
+
+
+def test_tuning_chooses_on_other_seeds_than_it_reports(tmp_path):
+    spec = SPEC | {
+        "envs": ["LastStep-v0"],
+        "inputs": ["raw"],
+        "seeds": 1,
+        "evaluation": {"episodes": 60, "every": "1M"},
+    }
+    sensorium.run_study(
+        spec | {"tune": {"seeds": 1, "steps": "12k", "ppo.learning_rate": [0, 3e-3]}}, tmp_path, quiet=True
+    )
+    runs = [run.record().config for run in StudyFolder(tmp_path).run_folders()]
+    assert [(run["seed"], run["steps"], run["ppo"]["learning_rate"]) for run in runs] == [
+        (1_000_000, 12_000, 0),
+        (1_000_000, 12_000, 3e-3),
+        (0, 1024, 3e-3),
+    ]
+    assert len(results(tmp_path)) == 1
+    assert "Tuning" in (tmp_path / "report.html").read_text()
+
+
+def test_a_noise_sweep_also_scores_the_clean_agents_on_the_noise(tmp_path):
+    spec = SPEC | {"inputs": ["blank", "hint"], "seeds": 1, "sweep": {"hint.noise": [0, 0.5]}}
+    sensorium.run_study(spec, tmp_path, quiet=True)
+    [transfer] = tmp_path.rglob("transfer/*.json")
+    assert json.loads(transfer.read_text())["options"] == {"hint.noise": 0.5}
+    assert json.loads((transfer.parents[1] / "run.json").read_text())["config"]["input"] == "hint"
+    page = (tmp_path / "report.html").read_text().lower()
+    assert "trained clean" in page
+    assert "standard deviation of gaussian noise" in page
+
+
+def test_other_peoples_files_are_never_overwritten(tmp_path):
+    (tmp_path / "results.csv").write_text("mine")
+    (tmp_path / "progress.csv").write_text("mine")
+    with pytest.raises(UserError, match=r"already has a results\.csv"):
+        sensorium.run_study(SPEC, tmp_path)
+    with pytest.raises(UserError, match=r"already has a progress\.csv"):
+        sensorium.train("CartPole-v1", out=tmp_path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["mine", "mine"]
+
+
+@given(st.text(), st.text())
+def test_any_name_makes_a_folder_name_of_its_own(one, other):
+    assert re.fullmatch(r"[a-z0-9_+=,][a-z0-9_+=,.-]{0,99}", slug(one + "."))
+    assert (slug(one) == slug(other)) == (one == other)
+    assert slug(one.upper()) != slug(one.lower()) or one.upper() == one.lower()
+
+
+def test_a_run_of_format_1_opens(tmp_path):
+    """The fixture was written by the first release, and must never be written again."""
+    shutil.copytree(ROOT / "tests/format_1", tmp_path / "runs")
+    finished, unfinished = tmp_path / "runs/finished", tmp_path / "runs/unfinished"
+    stored = RunFolder(finished).evaluations.read()
+    assert sensorium.evaluate(finished, quiet=True).scores == stored["score"][-2:].tolist()
+    assert "gray+direct" in sensorium.build_report(tmp_path / "runs").verdict
+    settings = {"network.hidden": 2, "ppo.envs": 2, "evaluation.episodes": 2, "evaluation.every": 1024}
+    run = sensorium.train(
+        "health_gathering_supreme", "gray+direct", steps=2048, seed=1, out=unfinished, settings=settings, quiet=True
+    )
+    assert run.steps == 2048
+    assert "Resuming" in (unfinished / "log.txt").read_text()
+    assert not json.loads((unfinished / "run.json").read_text())["error"]

@@ -1,0 +1,125 @@
+"""Tiny environments, each with a known answer."""
+
+import os
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+
+def box(size, high=1.0):
+    return spaces.Box(0, high, (size,), np.float32)
+
+
+class LastStep(gymnasium.Env):
+    """Four steps. Only the last pays, and only if its action matches the cue."""
+
+    observation_space, action_space = box(2), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time, self.cue = 0, self.np_random.integers(2)
+        return self.observe(), {}
+
+    def observe(self):
+        return np.array([self.time / 4, self.cue], np.float32)
+
+    def step(self, action):
+        self.time += 1
+        return self.observe(), float(self.time == 4 and action == self.cue), self.time == 4, False, {}
+
+
+class Recall(LastStep):
+    """The cue shows only at the start."""
+
+    def observe(self):
+        return np.array([self.time / 4, self.cue * (self.time == 0)], np.float32)
+
+
+class Constant(gymnasium.Env):
+    """Pays 1 for ever. Registered with a time limit."""
+
+    observation_space, action_space = box(1), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        return np.ones(1, np.float32), {}
+
+    def step(self, action):
+        return np.ones(1, np.float32), 1.0, False, False, {}
+
+
+class Poisoned(Constant):
+    def step(self, action):
+        return np.ones(1, np.float32), float("nan"), False, False, {}
+
+
+class Crashing(Constant):
+    def step(self, action):
+        self.time += 1
+        if self.time == 4:
+            raise ZeroDivisionError("the simulator broke")
+        return super().step(action)
+
+
+class Unrepeatable(Constant):
+    def step(self, action):
+        return np.array([os.urandom(1)[0] / 255], np.float32), 1.0, False, False, {}
+
+
+class Stamped(gymnasium.Env):
+    """Shows its episode's mark and the time, and pays a number that spells both and the action."""
+
+    observation_space, action_space = box(2, 1000), spaces.Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time, self.mark = 0, int(self.np_random.integers(1, 1000))
+        return np.array([self.mark, 0], np.float32), {}
+
+    def step(self, action):
+        reward = self.mark * 100 + self.time * 10 + action
+        self.time += 1
+        over = self.time == 1 + self.mark % 5
+        return np.array([self.mark, self.time], np.float32), reward, over and self.mark % 2, over, {}
+
+
+class Aim(gymnasium.Env):
+    """One continuous action, which should be 10 + 4 × the observation."""
+
+    observation_space, action_space = box(1), spaces.Box(8, 16, (1,), np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.seen = self.np_random.random(1, np.float32)
+        return self.seen, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        return self.seen, -float(abs(action[0] - 10 - 4 * self.seen[0])), True, False, {}
+
+
+class Oracle(gymnasium.Env):
+    """Pays `secret`, whatever the action. `hint` is the secret too, and `blank` tells nothing."""
+
+    observation_space = spaces.Dict(blank=box(1), hint=box(1), secret=box(1))
+    action_space = spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        secret = self.np_random.random(1, np.float32)
+        self.seen = {"blank": np.zeros(1, np.float32), "hint": secret, "secret": secret}
+        return self.seen, {}
+
+    def step(self, action):
+        return self.seen, float(self.seen["secret"][0]), True, False, {}
+
+
+class Odd(Constant):
+    action_space = spaces.MultiBinary(2)
+
+
+for kind in (LastStep, Recall, Constant, Poisoned, Crashing, Unrepeatable, Stamped, Aim, Oracle, Odd):
+    gymnasium.register(f"{kind.__name__}-v0", kind, max_episode_steps=5)
+gymnasium.register("Endless-v0", Unrepeatable, max_episode_steps=997)

@@ -1,0 +1,132 @@
+import json
+import resource
+import signal
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from helpers import COMMAND, HEALTH, ROOT, command, wait_until
+
+from sensorium.storage.checkpoints import Checkpoints
+from sensorium.storage.run import RunFolder
+from sensorium.storage.tensors import read_tensors
+
+DOOM = f"""--env {HEALTH} --input gray+labels:miss=0.2,persist=3 --steps 6000 --cores 2 --set ppo.envs=4
+    --set network.hidden=32 --set network.memory=gru --set evaluation.every=1500 --set evaluation.episodes=2""".split()
+
+
+def toy(env, *more):
+    return [
+        *f"--env {env} --set imports=toys --steps 40k --set evaluation.every=4k --set evaluation.episodes=1".split(),
+        *more,
+    ]
+
+
+def interrupt(arguments, folder, number, when="checkpoint-1.safetensors"):
+    with subprocess.Popen(
+        [*COMMAND, "train", *arguments, "--out", folder], stderr=subprocess.PIPE, text=True
+    ) as process:
+        wait_until((folder / when).exists)
+        process.send_signal(number)
+        errors = process.communicate(timeout=30)[1]
+    return SimpleNamespace(
+        status=process.returncode, errors=errors, record=json.loads((folder / "run.json").read_text())
+    )
+
+
+def finish(arguments, folder):
+    result = command("train", *arguments, "--out", folder)
+    assert result.returncode == 0, result.stderr
+    return {
+        name: (folder / name).read_bytes()
+        for name in ("policy.safetensors", "evaluations.csv")
+        if (folder / name).exists()
+    }
+
+
+def test_a_doom_run_repeats_bit_for_bit_however_it_is_broken_off_or_evaluated(tmp_path):
+    unbroken, folder = finish(DOOM, tmp_path / "unbroken"), tmp_path / 'it\'s a "run" 走'
+    stopped = interrupt(DOOM, folder, signal.SIGINT)
+    assert (stopped.status, stopped.record["status"]) == (130, "running")
+    assert "run the same command" in stopped.errors
+    assert "Traceback" not in stopped.errors
+    assert f"saved at step {stopped.record['steps']:,}" in (folder / "log.txt").read_text()
+
+    newest = max(folder.glob("checkpoint-*"))
+    newest.write_bytes(newest.read_bytes()[:-9] + b"corrupted")
+    assert finish(DOOM, folder) == unbroken
+    assert "is damaged" in (folder / "log.txt").read_text()
+    assert "Resuming at step 1,472" in (folder / "log.txt").read_text()
+    steps = RunFolder(folder).evaluations.read()["step"]
+    assert steps.tolist() == [0, 0, 1500, 1500, 3000, 3000, 4500, 4500, 6000, 6000]
+
+    unwatched = finish([*DOOM, "--set", "evaluation.episodes=0"], tmp_path / "unwatched")
+    assert unwatched == {"policy.safetensors": unbroken["policy.safetensors"]}
+
+
+def test_an_asynchronous_learner_goes_on_with_its_counts_and_optimizer(tmp_path):
+    arguments = toy("LastStep-v0", "--agent", "ga3c")
+    assert interrupt(arguments, tmp_path, signal.SIGTERM, "checkpoint-7.safetensors").status == 143
+    tensors, note = read_tensors(max(tmp_path.glob("checkpoint-*"), key=lambda file: file.stat().st_mtime))
+    assert tensors["optimizer.moments"].any()
+    finish(arguments, tmp_path)
+    progress = RunFolder(tmp_path).progress.read()
+    assert (np.diff(progress["step"]) > 0).all()
+    assert (np.diff(progress["train_seconds"]) >= 0).all()
+    assert 40_000 / 32 - 5 < progress["updates"][-1] <= 40_000 / 32
+    after = progress["step"] > note["state"]["steps"]
+    assert progress["entropy"][after][0] < progress["entropy"][0] - 0.03
+
+
+def test_an_environment_that_cannot_replay_starts_anew_and_says_so(tmp_path):
+    interrupt(toy("Endless-v0"), tmp_path, signal.SIGTERM)
+    finish(toy("Endless-v0"), tmp_path)
+    assert "did not replay" in RunFolder(tmp_path).record().notes[0]
+
+
+def test_a_write_that_fails_costs_nothing_that_was_saved(tmp_path):
+    arguments = toy("LastStep-v0")
+    unbroken = finish(arguments, tmp_path / "unbroken")
+    saved = interrupt(arguments, tmp_path / "run", signal.SIGTERM).record["steps"]
+
+    def no_room_for_a_checkpoint():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+
+    full = command("train", *arguments, "--out", tmp_path / "run", preexec_fn=no_room_for_a_checkpoint)
+    assert full.returncode == 1
+    assert "File too large" in full.stderr
+    assert finish(arguments, tmp_path / "run") == unbroken
+    assert (tmp_path / "run/log.txt").read_text().count(f"Resuming at step {saved:,}") == 2
+
+
+def test_restoring_cuts_the_tables_back(tmp_path):
+    folder = RunFolder(tmp_path)
+    checkpoints = Checkpoints(folder)
+    for step in range(12):
+        folder.progress.append([{"step": step}])
+        checkpoints.save({"weights": np.full(2, step)}, {"step": step})
+    folder.progress.append([{"step": 12}])
+    assert len(list(tmp_path.glob("checkpoint-*"))) == 2
+    assert checkpoints.restore()[1] == {"step": 11}
+    assert folder.progress.read()["step"][-1] == 11
+    for file in tmp_path.glob("checkpoint-*"):
+        file.write_bytes(b"")
+    assert checkpoints.restore() is None
+    assert folder.progress.read() == {}
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "faults.py --kills 5 --freezes 1 --steps 6000 --evaluations 30 --seeds 1 --inputs 1",
+        "crowded_start.py --engines 16 --rounds 1",
+    ],
+)
+def test_the_stress_scripts_in_short(script):
+    name, *options = script.split()
+    result = subprocess.run(
+        [sys.executable, ROOT / "scripts" / name, *options], capture_output=True, text=True, timeout=400
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
