@@ -1,5 +1,6 @@
 import dataclasses
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ import gymnasium
 import numpy as np
 import psutil
 import pytest
+import vizdoom
 from gymnasium.utils.env_checker import check_env
 from helpers import DEATHMATCH, HEALTH, wait_until, wander
 from stable_baselines3.common.env_checker import check_env as check_for_sb3
@@ -57,12 +59,13 @@ def test_reward_and_score_in_health_gathering(make):
 
 
 def test_a_time_limit_is_a_truncation_with_a_real_last_frame(make):
-    steps = episode(make(HEALTH, settings={"doom.time_limit": 10}), seed=3, action=1)
+    limited = make(HEALTH, settings={"doom.time_limit": 10})
+    steps = episode(limited, seed=3, action=1)
     unlimited = episode(make(HEALTH), seed=3, action=1)
     assert steps[-1][2:4] == (False, True)
     assert np.array_equal(steps[-1][0]["gray"], unlimited[9][0]["gray"])
     assert not np.array_equal(steps[-1][0]["gray"], steps[-2][0]["gray"])
-    assert steps[-1][4]["score"] == pytest.approx(10 + 100 + 20 * sum(reward for _, reward, *_ in steps))
+    assert steps[-1][4]["score"] == 10 + limited.game.get_game_variable(vizdoom.GameVariable.HEALTH)
 
 
 def test_a_death_on_the_last_step_is_a_termination(make):
@@ -111,7 +114,8 @@ def test_stock_render_settings_change_nothing(tmp_path):
     source = Source(HEALTH)
     scenario = source.scenario()
     flags = "".join(f"render_{part} = true\n" for part in ("hud", "weapon", "crosshair", "messages", "screen_flashes"))
-    text = scenario.config.read_text().replace("health_gathering_supreme.wad", str(scenario.map_file()))
+    text = scenario.config.read_text()
+    shutil.copy(scenario.map_file(), tmp_path)
     (tmp_path / "loud.cfg").write_text(f"{text}\n{flags}screen_resolution = RES_640X480\n")
     loud, features = dataclasses.replace(scenario, config=tmp_path / "loud.cfg"), source.task("gray").input
     with DoomEnv(scenario, features) as one, DoomEnv(loud, features) as other:

@@ -9,6 +9,7 @@ from helpers import DEATHMATCH, HEALTH, wander
 
 from sensorium.doom.camera import grid
 from sensorium.doom.engine import Buffers, Engine, configure
+from sensorium.doom.frame import Frame
 
 SAMPLED = np.divmod(grid(64).pixels, 160)
 both_scenarios = pytest.mark.parametrize("name", [HEALTH, DEATHMATCH])
@@ -40,6 +41,15 @@ def test_depth_agrees_with_object_positions_near_and_far(make, name):
     for found in errors.values():
         assert len(found) > 30
         assert np.percentile(found, 95) < 15
+
+
+def test_walls_keep_their_depth_when_they_are_shot(make):
+    env, points, wrong = make(DEATHMATCH, "depth:range=1800"), grid(64), []
+    for [observation] in wander(env, steps=500):
+        frame = Frame(env.game, env.scenario)
+        truth = frame.walls.distances(frame.camera, points.leftward, points.upward, beyond=0).T
+        wrong.append(abs(observation["depth"][0] / 255 * 1800 - truth)[frame.state.labels_buffer[SAMPLED] == 0] > 30)
+    assert np.concatenate(wrong).mean() < 0.005
 
 
 @both_scenarios

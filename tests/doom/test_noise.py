@@ -8,6 +8,8 @@ from helpers import DEATHMATCH, HEALTH, wander
 
 from sensorium.doom.frame import Frame
 from sensorium.features.detector import Detector
+from sensorium.features.direct import Direct
+from sensorium.features.labels import Labels
 from sensorium.features.noise import Chance
 
 
@@ -97,17 +99,18 @@ def test_confuse(pairs):
 
 
 def test_jitter(make):
-    moves = []
-    for clean, noisy in wander(
-        make(HEALTH, "labels+direct"), make(HEALTH, "labels:jitter=2+direct:jitter=2"), steps=4000
-    ):
+    env, chance, moves = make(HEALTH, "depth+labels+direct"), Chance(0, ""), []
+    for [clean] in wander(env, steps=2000):
         _, _, distance, bearing = clean["objects"][0]
-        if count(clean["objects"]) == 1 and abs(bearing) < 0.7 and distance > 0.1:
-            centres = [np.mean(seen["labels"].nonzero()[1:], axis=1) for seen in (clean, noisy)]
-            changed = noisy["objects"][0]
-            moves.append([*(centres[1] - centres[0]), 32 * (changed[2] / distance - 1), 32 * (changed[3] - bearing)])
-    assert len(moves) > 200
-    assert np.std(moves, axis=0) == pytest.approx([2] * 4, rel=0.15)
+        if count(clean["objects"]) == 1 and abs(bearing) < 0.6 and distance > 0.1:
+            break
+    frame = Frame(env.game, env.scenario)
+    for _ in range(1000):
+        images = clean["labels"], Labels(jitter=2).observe(frame, chance)
+        before, after = (np.mean(image.nonzero()[1:], axis=1) for image in images)
+        changed = Direct(jitter=2).observe(frame, chance)["objects"][0]
+        moves.append([*(after - before), 32 * (changed[2] / distance - 1), 32 * (changed[3] - bearing)])
+    assert np.std(moves, axis=0) == pytest.approx([2] * 4, rel=0.08)
 
 
 @pytest.mark.parametrize(

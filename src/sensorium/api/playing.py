@@ -37,8 +37,8 @@ def look(
     input: str | Sequence[str] | None = None,
     *,
     out: str | Path,
-    seed: int = pictures.MOMENT_SEED,
-    step: int = pictures.MOMENT_STEP,
+    seed: int | None = None,
+    step: int | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Path:
     """Draw one or more inputs side by side in a PNG file, after `step` random steps of the episode with this seed."""
@@ -47,10 +47,14 @@ def look(
     tasks = [source.playable(text) for text in texts]
     if file.suffix.lower() != ".png" or file.is_dir():
         raise UserError(f"The picture is a file whose name ends in .png, and {file} is not.")
-    if min(seed, step) < 0:
+    if min(seed or 0, step or 0) < 0:
         raise UserError("The seed and the step cannot be negative.")
     check_writable(file.parent)
-    panels = [panel for task in tasks for panel in pictures.panels(task, pictures.moment(task, seed, step))]
+    panels = [
+        panel._replace(caption=f"{number}. {panel.caption}") if len(tasks) > 1 else panel
+        for number, task in enumerate(tasks, 1)
+        for panel in pictures.panels(task, pictures.moment(task, seed, step))
+    ]
     file.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(file, pictures.png(pictures.arrange(panels)))
     return file

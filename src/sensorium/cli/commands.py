@@ -110,8 +110,7 @@ def look(
     changes: Changes = None,
 ) -> None:
     """Draw inputs side by side, as the network gets them."""
-    moment = {name: value for name, value in {"seed": seed, "step": step}.items() if value is not None}
-    print(sensorium.look(env, input, out=out, settings=_settings(changes), **moment))
+    print(sensorium.look(env, input, out=out, seed=seed, step=step, settings=_settings(changes)))
 
 
 @app.command()

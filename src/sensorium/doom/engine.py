@@ -12,7 +12,7 @@ from typing import TypeVarTuple
 
 import vizdoom
 
-from sensorium.doom.scenarios import TICS_PER_STEP, Scenario, read_config
+from sensorium.doom.scenarios import TICS_PER_STEP, Scenario, game_file, read_config
 from sensorium.errors import EngineError
 from sensorium.system import janitor
 from sensorium.system.patience import stall_seconds
@@ -43,7 +43,7 @@ class Buffers(enum.Flag):
 def configure(scenario: Scenario, buffers: Buffers) -> vizdoom.DoomGame:
     game = read_config(scenario.config)
     game.set_vizdoom_path(vizdoom.exe_path)
-    game.set_doom_game_path(game.get_doom_game_path() or f"{vizdoom.install_path}/freedoom2.wad")
+    game.set_doom_game_path(str(game_file(game)))
     game.set_mode(vizdoom.Mode.PLAYER)
     game.set_available_buttons([getattr(vizdoom.Button, name) for name in scenario.buttons])
     game.set_available_game_variables([])
@@ -61,8 +61,10 @@ def configure(scenario: Scenario, buffers: Buffers) -> vizdoom.DoomGame:
     # Every flag is set, because the stock files change between releases.
     for part in ("hud", "minimal_hud", "weapon", "crosshair", "messages", "screen_flashes", "all_frames"):
         getattr(game, f"set_render_{part}")(False)
-    for part in ("decals", "particles", "effects_sprites", "corpses"):
+    for part in ("particles", "effects_sprites", "corpses"):
         getattr(game, f"set_render_{part}")(True)
+    # Bullet marks write wrong distances into the depth buffer. They are off for every input, so that gray is the same.
+    game.set_render_decals(False)
     # Engines write the node cache without a lock, and corrupt it for each other.
     game.add_game_args("+gl_cachenodes 0")
     return game

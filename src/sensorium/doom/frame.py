@@ -108,26 +108,25 @@ class Frame:
         """Distance along the view axis at each point of the grid, where 255 stands for `reach` map units or more."""
         levels = self.state.depth_buffer.take(grid.pixels)
         image: Image = _shades(reach).take(levels)
-        if reach > CAPPED_DISTANCE and np.count_nonzero(capped := levels == _CAPPED_LEVEL):
-            values = self.state.labels_buffer.take(grid.pixels)
-            if len(far := (capped & (values != _FLOOR)).ravel().nonzero()[0]):
-                distances = self._far_distances(grid, far, values.take(far))
-                image.put(far, np.minimum(distances * (255 / reach) + 0.5, 255))
+        if reach <= CAPPED_DISTANCE:
+            return image
+        # Walls are as far as the map says, and sprites as far as their objects. A larger render would cost more.
+        values, scale = self.state.labels_buffer.take(grid.pixels).ravel(), 255 / reach
+        if len(far := ((levels.ravel() == _CAPPED_LEVEL) & (values == _WALL)).nonzero()[0]):
+            image.put(far, np.minimum(self._to_far_walls(grid, far) * scale + 0.5, 255))
+        # Near sprites too, since the engine gives some rows of a small one the depth of whatever it drew before.
+        if len(sprites := (values > _FLOOR).nonzero()[0]):
+            shades = bytearray(b"\xff" * 256)
+            for label in self.state.labels:
+                shades[label.value] = max(0, min(round(self._locate(label)[0] * scale), 255))
+            image.put(sprites, np.frombuffer(shades, np.uint8).take(values.take(sprites)))
         return image
 
-    def _far_distances(self, grid: Grid, points: NDArray[np.intp], values: Image) -> NDArray[np.float64]:
-        """Sprites are as far as their objects, and walls as far as the map says. A larger render would cost more."""
+    def _to_far_walls(self, grid: Grid, points: NDArray[np.intp]) -> NDArray[np.float64]:
         rows, columns = np.divmod(points, grid.pixels.shape[1])
         left, top = columns.min(), rows[0]
         leftward, upward = grid.leftward[left : columns.max() + 1], grid.upward[top : rows[-1] + 1]
-        to_walls = self.walls.distances(self.camera, leftward, upward, CAPPED_DISTANCE - 20)
-        distances: NDArray[np.float64] = to_walls[columns - left, rows - top]
-        if np.count_nonzero(values):
-            by_value = np.full(256, np.inf)
-            for label in self.state.labels:
-                by_value[label.value] = self._locate(label)[0]
-            distances = np.where(values == _WALL, distances, by_value.take(values).clip(min=CAPPED_DISTANCE - 4))
-        return distances
+        return self.walls.distances(self.camera, leftward, upward, CAPPED_DISTANCE - 20)[columns - left, rows - top]
 
     def _locate(self, label: vizdoom.Label) -> tuple[float, float]:
         return self.camera.locate(label.object_position_x, label.object_position_y)

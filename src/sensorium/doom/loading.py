@@ -11,7 +11,7 @@ from typing import Annotated
 import vizdoom
 from pydantic import Field
 
-from sensorium.doom.scenarios import MAP_REWARD, PUBLISHED, STEPS, STOCK, TICS_PER_STEP, Scenario, read_config
+from sensorium.doom.scenarios import MAP_REWARD, PUBLISHED, STEPS, STOCK, TICS_PER_STEP, Scenario, game_file, read_config
 from sensorium.doom.stock import DEFAULT_CLASSES, STOCK_SCENARIOS, Stock
 from sensorium.errors import UserError, unknown
 from sensorium.settings import Count, Settings
@@ -44,7 +44,7 @@ def own_scenario(config: Path, settings: DoomSettings) -> Scenario:
     if not config.is_file():
         raise UserError(f"The scenario file {config} does not exist.")
     game = read_config(config)
-    for file in filter(None, (game.get_doom_scenario_path(), game.get_doom_game_path())):
+    for file in filter(None, (game.get_doom_scenario_path(), game_file(game))):
         if not Path(file).is_file():
             raise UserError(f"{config} names the map {file}, which does not exist.")
     scenario = _from_config(config, Stock("Your own scenario.", DEFAULT_CLASSES))

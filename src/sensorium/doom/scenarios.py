@@ -42,6 +42,8 @@ class Scenario:
     depth_range: float = 1200
     still_walls: bool = False
     """No door, lift or crusher ever moves, so the walls need reading only once."""
+    showcase: tuple[int, int] = (0, 10)
+    """For pictures: an episode's seed and a step of random play in it, with objects of every class in view."""
     as_published: bool = False
     """As in the 2017 study: rewards are clipped to [-1, 1], and opposite buttons can be pressed together."""
 
@@ -67,12 +69,19 @@ class Scenario:
 
     def map_file(self) -> Path:
         game = read_config(self.config)
-        return Path(game.get_doom_scenario_path() or game.get_doom_game_path() or self.config)
+        return Path(game.get_doom_scenario_path() or game_file(game))
 
     def sha256(self) -> str:
         """Of the map, and of its settings too unless they are ViZDoom's, which only change in what we override."""
         files = [self.map_file()] if self.config.parent == STOCK else [self.map_file(), self.config]
         return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def game_file(game: vizdoom.DoomGame) -> Path:
+    """The file of textures and monsters. A scenario may name one that comes with ViZDoom, or none."""
+    named = Path(game.get_doom_game_path() or Path(vizdoom.install_path, "freedoom2.wad"))
+    shipped = Path(vizdoom.install_path, named.name)
+    return shipped if shipped.exists() and not named.exists() else named
 
 
 def read_config(path: Path) -> vizdoom.DoomGame:
@@ -98,6 +107,7 @@ HEALTH_GATHERING_SUPREME = Scenario(
     score_meaning="steps survived + health left",
     landmarks={"survives the whole episode": 525},
     depth_range=900,
+    showcase=(17, 14),
     still_walls=True,
     as_published=True,
 )
@@ -123,6 +133,7 @@ DEATHMATCH = Scenario(
     # KILLCOUNT includes monsters that kill each other. DAMAGECOUNT is the player's alone.
     measures={"damage": "DAMAGECOUNT"},
     companion="damage",
+    showcase=(5, 143),
     still_walls=True,
     as_published=True,
 )

@@ -154,6 +154,7 @@ def doom_task(scenario: Scenario, features: Input[Feature]) -> Task:
         measures=tuple(scenario.measures),
         captions=sensors.captions,
         action_names=tuple(_action_name(scenario.pressed(action)) for action in scenario.actions),
+        showcase=scenario.showcase,
         foreign=sensors.foreign,
     )
 

@@ -17,8 +17,6 @@ INK, PAPER = (30, 30, 30), (255, 255, 255)
 # Okabe and Ito's palette, which stays distinct for colour-blind readers.
 COLOURS = [(86, 180, 233), (230, 159, 0), (0, 158, 115), (240, 228, 66), (213, 94, 0), (204, 121, 167), (0, 114, 178)]
 _GAP, _CAPTION = 8, 24
-# A moment of random play at which both published scenarios have objects of both classes in view.
-MOMENT_SEED, MOMENT_STEP = 0, 20
 
 
 class Panel(NamedTuple):
@@ -26,8 +24,9 @@ class Panel(NamedTuple):
     picture: Picture
 
 
-def moment(task: Task, seed: int = MOMENT_SEED, step: int = MOMENT_STEP) -> Arrays:
+def moment(task: Task, seed: int | None = None, step: int | None = None) -> Arrays:
     """What the agent sees after so many random steps, or last if the episode ends sooner. The same for every input."""
+    seed, step = task.showcase[0] if seed is None else seed, task.showcase[1] if step is None else step
     with task.build(None) as env:
         observation, _ = env.reset(seed=seed)
         env.action_space.seed(seed)

@@ -30,6 +30,8 @@ class Task:
     captions: Mapping[str, list[str]] = field(default_factory=dict)
     """For pictures: the names of an array's channels or columns."""
     action_names: tuple[str, ...] = ()
+    showcase: tuple[int, int] = (0, 3)
+    """The seed and the step that pictures show by default."""
     foreign: bool = False
     """It runs a user's code, which is tried out before any training."""
 
