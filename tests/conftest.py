@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 import torch
 from hypothesis import settings
@@ -7,6 +10,7 @@ import sensorium
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)
+os.environ["PYTHONPATH"] = str(Path(__file__).parent)  # So that commands can import the toy environments.
 
 
 @pytest.fixture

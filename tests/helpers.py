@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 HEALTH, DEATHMATCH = "health_gathering_supreme", "deathmatch"
 ROOT = Path(__file__).parents[1]
@@ -28,6 +29,13 @@ def wander(*envs, steps, seed=0):
 
 def command(*arguments, **options):
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def wait_until(condition, seconds=90):

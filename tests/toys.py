@@ -1,6 +1,7 @@
 """Tiny environments, each with a known answer."""
 
 import os
+import threading
 
 import gymnasium
 import numpy as np
@@ -63,6 +64,15 @@ class Crashing(Constant):
         return super().step(action)
 
 
+class Stuck(Constant):
+    def step(self, action):
+        self.time += 1
+        if self.time == 4:
+            print("stuck", flush=True)
+            threading.Event().wait()
+        return super().step(action)
+
+
 class Unrepeatable(Constant):
     def step(self, action):
         return np.array([os.urandom(1)[0] / 255], np.float32), 1.0, False, False, {}
@@ -120,6 +130,6 @@ class Odd(Constant):
     action_space = spaces.MultiBinary(2)
 
 
-for kind in (LastStep, Recall, Constant, Poisoned, Crashing, Unrepeatable, Stamped, Aim, Oracle, Odd):
+for kind in (LastStep, Recall, Constant, Poisoned, Crashing, Stuck, Unrepeatable, Stamped, Aim, Oracle, Odd):
     gymnasium.register(f"{kind.__name__}-v0", kind, max_episode_steps=5)
 gymnasium.register("Endless-v0", Unrepeatable, max_episode_steps=997)

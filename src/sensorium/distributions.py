@@ -28,7 +28,8 @@ Predict = Callable[[Arrays, Floats], Prediction]
 class Categorical:
     """Its parameters are logits."""
 
-    free_parameters = 0
+    free_parameters: tuple[float, ...] = ()
+    """The first values of those parameters that do not depend on the observation."""
 
     def __init__(self, actions: int) -> None:
         self.outputs = actions
@@ -61,7 +62,8 @@ class Gaussian:
     """Its parameters are means and then log deviations, in units that make each bounded action run from -1 to 1."""
 
     def __init__(self, space: spaces.Box) -> None:
-        self.outputs = self.free_parameters = int(space.low.size)
+        self.outputs = int(space.low.size)
+        self.free_parameters = (math.log(0.5),) * self.outputs  # Wider, and most draws would be clipped to a bound.
         self._space = space
         bounded = np.isfinite(space.low) & np.isfinite(space.high)
         low, high = np.where(bounded, space.low, -1), np.where(bounded, space.high, 1)

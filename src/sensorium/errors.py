@@ -12,6 +12,10 @@ class RunError(RuntimeError):
     """A run that cannot go on. Commands print its message and exit with status 1."""
 
 
+DIVERGED = "Training diverged"
+"""How the cause of a failure begins when the settings are to blame, and another try would end the same way."""
+
+
 class EngineError(RunError):
     """A game's engine died or stalled. A new game with the same seed and actions takes its place."""
 

@@ -11,7 +11,7 @@ import psutil
 import pytest
 import vizdoom
 from gymnasium.utils.env_checker import check_env
-from helpers import DEATHMATCH, HEALTH, wait_until, wander
+from helpers import DEATHMATCH, HEALTH, has_ended, wait_until, wander
 from stable_baselines3.common.env_checker import check_env as check_for_sb3
 
 from sensorium.doom.stock import STOCK_SCENARIOS
@@ -156,7 +156,7 @@ def test_nothing_outlives_a_killed_program(tmp_path):
         family = psutil.Process(process.pid).children(recursive=True)
         assert "vizdoom" in [member.name() for member in family]
         process.kill()
-    wait_until(lambda: all(not p.is_running() or p.status() == psutil.STATUS_ZOMBIE for p in family), seconds=10)
+    wait_until(lambda: all(map(has_ended, family)), seconds=10)
     assert not [*Path("/dev/shm").glob(f"*{instance}*"), *tmp_path.iterdir()]
 
 

@@ -89,6 +89,9 @@ def test_a_missing_map_or_level_is_named(tmp_path):
     (tmp_path / "room.cfg").write_text("doom_scenario_path = room.wad\ndoom_map = map07")
     with pytest.raises(UserError, match="no level 'map07'"):
         sensorium.make(str(tmp_path / "room.cfg"))
+    (tmp_path / "room.wad").write_text("<html>Not found</html>")
+    with pytest.raises(UserError, match="is not a WAD"):
+        sensorium.make(str(tmp_path / "room.cfg"))
 
 
 def test_a_feature_of_the_wrong_shape_is_named_before_training(tmp_path):

@@ -6,8 +6,9 @@ import sys
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
-from helpers import COMMAND, HEALTH, ROOT, command, wait_until
+from helpers import COMMAND, HEALTH, ROOT, command, has_ended, wait_until
 
 from sensorium.storage.checkpoints import Checkpoints
 from sensorium.storage.run import RunFolder
@@ -99,6 +100,14 @@ def test_a_write_that_fails_costs_nothing_that_was_saved(tmp_path):
     assert "File too large" in full.stderr
     assert finish(arguments, tmp_path / "run") == unbroken
     assert (tmp_path / "run/log.txt").read_text().count(f"Resuming at step {saved:,}") == 2
+
+
+def test_even_a_stuck_run_ends_with_its_command(tmp_path):
+    with subprocess.Popen([*COMMAND, "train", *toy("Stuck-v0"), "--out", tmp_path]) as process:
+        wait_until(lambda: (tmp_path / "log.txt").exists() and "stuck" in (tmp_path / "log.txt").read_text())
+        family = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+    wait_until(lambda: all(map(has_ended, family)), seconds=10)
 
 
 def test_restoring_cuts_the_tables_back(tmp_path):

@@ -16,8 +16,9 @@ from sensorium.storage.study import StudyFolder
 from sensorium.system.cores import usable_cores
 from sensorium.training.channel import Job
 from sensorium.training.config import MOST_CORES, MOST_EPISODES, EvaluationSettings, PerceptionSettings, Seed
+from sensorium.training.continuity import kept_settings
 from sensorium.training.display import run_with_display
-from sensorium.training.resolving import kept_settings, perception_models, resolve, source_of
+from sensorium.training.resolving import perception_models, resolve, source_of
 from sensorium.training.side_jobs import EvaluateJob, PerceiveJob, Scores
 from sensorium.training.train_job import TrainJob, check_ready
 from sensorium.training.trained import Trained
@@ -59,7 +60,7 @@ def train(
     named = {"env": env, "input": input, "agent": agent, "steps": steps, "seed": seed, "cores": cores, "device": device}
     table = override({key: value for key, value in named.items() if value is not None}, settings or {})
     earlier = folder.record() if folder.record_file.is_file() else None
-    config = resolve(table, Path.cwd(), kept_settings(earlier.config, earlier.given) if earlier else {})
+    config = resolve(table, Path.cwd(), kept_settings(earlier) if earlier else {})
     job = TrainJob(folder, config, f"{config.run.env} {config.run.input}")
     if job.earlier() is None:
         check_unclaimed([*folder.contents(), StudyFolder(folder.path).record_file])

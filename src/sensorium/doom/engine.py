@@ -4,11 +4,12 @@ import contextlib
 import enum
 import itertools
 import os
+import sys
 import threading
 import time
 import weakref
 from collections.abc import Callable
-from typing import TypeVarTuple
+from typing import ClassVar, TypeVarTuple
 
 import vizdoom
 
@@ -27,6 +28,7 @@ _FAILURES = (
     vizdoom.ViZDoomIsNotRunningException,
     vizdoom.ViZDoomUnexpectedExitException,
 )
+_SECONDS_TO_WAKE = 3
 
 
 class Buffers(enum.Flag):
@@ -44,6 +46,7 @@ def configure(scenario: Scenario, buffers: Buffers) -> vizdoom.DoomGame:
     game = read_config(scenario.config)
     game.set_vizdoom_path(vizdoom.exe_path)
     game.set_doom_game_path(str(game_file(game)))
+    game.set_doom_map(scenario.level or game.get_doom_map())
     game.set_mode(vizdoom.Mode.PLAYER)
     game.set_available_buttons([getattr(vizdoom.Button, name) for name in scenario.buttons])
     game.set_available_game_variables([])
@@ -72,6 +75,9 @@ def configure(scenario: Scenario, buffers: Buffers) -> vizdoom.DoomGame:
 
 class Engine:
     """Raises `EngineError` when its process dies or stalls, and is of no use after that."""
+
+    last_resort: ClassVar[Callable[[], None]] = lambda: None
+    """Called when even a dead engine does not release its caller, as when it dies holding the queue between them."""
 
     def __init__(self, game: vizdoom.DoomGame) -> None:
         self.game = game
@@ -112,8 +118,11 @@ class Engine:
             self._call(self.game.close)
         self._settings.unlink(missing_ok=True)
 
-    def end_stall(self) -> None:
+    def end_stall(self, seconds_over: int) -> None:
         self._stalled = True
+        if seconds_over == _SECONDS_TO_WAKE:
+            print("An engine has died in a way that leaves its caller waiting for ever.", file=sys.stderr, flush=True)
+            Engine.last_resort()
         janitor.kill_engines(self._settings)
 
     def _call(self, function: Callable[[*Arguments], object], *arguments: *Arguments) -> None:
@@ -155,7 +164,7 @@ class _Watchdog:
             if (waited := engine.seconds_waited) is not None:
                 engine.seconds_waited = waited + 1
                 if waited >= stall_seconds():
-                    engine.end_stall()
+                    engine.end_stall(waited - stall_seconds())
 
 
 def _renew_locks() -> None:

@@ -126,7 +126,8 @@ class Frame:
         rows, columns = np.divmod(points, grid.pixels.shape[1])
         left, top = columns.min(), rows[0]
         leftward, upward = grid.leftward[left : columns.max() + 1], grid.upward[top : rows[-1] + 1]
-        return self.walls.distances(self.camera, leftward, upward, CAPPED_DISTANCE - 20)[columns - left, rows - top]
+        distances = self.walls.distances(self.camera, leftward, upward, CAPPED_DISTANCE - 20)
+        return np.asarray(distances[columns - left, rows - top])
 
     def _locate(self, label: vizdoom.Label) -> tuple[float, float]:
         return self.camera.locate(label.object_position_x, label.object_position_y)

@@ -2,7 +2,9 @@
 
 import dataclasses
 import functools
+import itertools
 import re
+import struct
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,7 +13,16 @@ from typing import Annotated
 import vizdoom
 from pydantic import Field
 
-from sensorium.doom.scenarios import MAP_REWARD, PUBLISHED, STEPS, STOCK, TICS_PER_STEP, Scenario, game_file, read_config
+from sensorium.doom.scenarios import (
+    MAP_REWARD,
+    PUBLISHED,
+    STEPS,
+    STOCK,
+    TICS_PER_STEP,
+    Scenario,
+    game_file,
+    read_config,
+)
 from sensorium.doom.stock import DEFAULT_CLASSES, STOCK_SCENARIOS, Stock
 from sensorium.errors import UserError, unknown
 from sensorium.settings import Count, Settings
@@ -44,12 +55,13 @@ def own_scenario(config: Path, settings: DoomSettings) -> Scenario:
     if not config.is_file():
         raise UserError(f"The scenario file {config} does not exist.")
     game = read_config(config)
-    for file in filter(None, (game.get_doom_scenario_path(), game_file(game))):
+    for file in filter(None, (game.get_doom_scenario_path(), str(game_file(game)))):
         if not Path(file).is_file():
             raise UserError(f"{config} names the map {file}, which does not exist.")
     scenario = _from_config(config, Stock("Your own scenario.", DEFAULT_CLASSES))
-    level = game.get_doom_map()
-    if game.get_doom_scenario_path().lower().endswith(".wad") and not _holds(scenario.map_file(), level):
+    # The engine would wait for ever for a missing level, or quietly play the game's own level of that name.
+    level, levels = game.get_doom_map(), _levels(scenario.map_file()) or _levels(game_file(game))
+    if level.upper() not in levels:
         raise UserError(f"{scenario.map_file()} holds no level {level!r}. Set doom_map in {config}.")
     return _adjust(scenario, settings)
 
@@ -59,8 +71,21 @@ def game_variable(name: str) -> vizdoom.GameVariable:
     return vizdoom.GameVariable.__members__[_spelt(name, "game variable", vizdoom.GameVariable.__members__)]
 
 
-def _holds(wad: Path, level: str) -> bool:
-    return level.upper().encode().ljust(8, b"\0") in wad.read_bytes().upper()
+def _levels(file: Path) -> list[str]:
+    if zipfile.is_zipfile(file):
+        with zipfile.ZipFile(file) as archive:
+            return [Path(name).stem.upper() for name in archive.namelist() if name.lower().endswith(".wad")]
+    content = file.read_bytes()
+    try:
+        count, start = struct.unpack_from("<4xii", content)
+        lumps = [
+            name.partition(b"\0")[0].upper() for (name,) in struct.iter_unpack("8x8s", content[start:][: 16 * count])
+        ]
+    except struct.error:
+        lumps = []
+    if content[1:4] != b"WAD" or not lumps:
+        raise UserError(f"{file} is not a WAD or PK3 file, or is damaged.")
+    return [name.decode("latin-1") for name, after in itertools.pairwise(lumps) if after in (b"THINGS", b"TEXTMAP")]
 
 
 def _from_config(config: Path, stock: Stock) -> Scenario:
@@ -70,6 +95,7 @@ def _from_config(config: Path, stock: Stock) -> Scenario:
         name=config.stem,
         summary=stock.summary,
         config=config,
+        level=stock.level,
         buttons=stock.buttons or tuple(own_buttons),
         time_limit=max(1, (game.get_episode_timeout() or _DEFAULT_TICS) // TICS_PER_STEP),
         classes=stock.classes,

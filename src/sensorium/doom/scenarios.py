@@ -42,6 +42,8 @@ class Scenario:
     depth_range: float = 1200
     still_walls: bool = False
     """No door, lift or crusher ever moves, so the walls need reading only once."""
+    level: str | None = None
+    """In place of the one that the config names."""
     showcase: tuple[int, int] = (0, 10)
     """For pictures: an episode's seed and a step of random play in it, with objects of every class in view."""
     as_published: bool = False

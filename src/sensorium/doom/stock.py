@@ -11,6 +11,8 @@ class Stock(NamedTuple):
     """Brings the map's rewards to about 1, for learners that take them as they come."""
     buttons: tuple[str, ...] = ()
     """Where the scenario's own are too many to combine."""
+    level: str | None = None
+    """Where the scenario's file names none that its game has."""
 
 
 _MONSTER = {"monster": ("Monster",)}
@@ -29,7 +31,7 @@ STOCK_SCENARIOS = {
     "deadly_corridor": Stock("Reach the armour past six gunmen.", _MONSTER | {"armour": ("GreenArmor",)}, 0.01),
     "defend_the_center": Stock("Turn and shoot monsters that come from all sides.", _MONSTER),
     "defend_the_line": Stock("Shoot monsters that advance and throw fireballs.", _FIREBALLS),
-    "freedoom1": _WHOLE_GAME,
+    "freedoom1": _WHOLE_GAME._replace(level="E1M1"),
     "freedoom2": _WHOLE_GAME,
     "health_gathering": Stock("Survive on an acid floor in an open room.", {"medikit": ("Medikit",)}, 0.01),
     "my_way_home": Stock("Find the armour in a maze.", {"goal": ("Armor",)}),

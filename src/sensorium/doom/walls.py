@@ -35,7 +35,7 @@ class Walls:
         self._all_solid = bool((self._bottoms >= self._tops).all())
 
     def block_walking(self, eye_height: float) -> NDArray[np.bool_]:
-        return np.logical_or(self._bottoms > eye_height - 16, self._tops < eye_height + 15)
+        return np.asarray((self._bottoms > eye_height - 16) | (self._tops < eye_height + 15))
 
     def distances(
         self, camera: Camera, leftward: NDArray[np.float64], upward: NDArray[np.float64], beyond: float

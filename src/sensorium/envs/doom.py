@@ -12,12 +12,13 @@ from gymnasium import spaces
 from sensorium.doom.engine import Buffers, Engine, configure
 from sensorium.doom.frame import Frame
 from sensorium.doom.loading import game_variable
-from sensorium.doom.scenarios import MAP_REWARD, STEPS, TICS_PER_STEP, Scenario
+from sensorium.doom.scenarios import MAP_REWARD, STEPS, STOCK, TICS_PER_STEP, Scenario
 from sensorium.envs.sensors import Sensors
 from sensorium.envs.task import Task
 from sensorium.errors import EngineError, RunError
 from sensorium.features.base import Feature
 from sensorium.features.inputs import Input
+from sensorium.features.known import BUILT_IN
 from sensorium.layout import Arrays, observation_space
 from sensorium.storage.run import TaskFacts
 
@@ -138,6 +139,7 @@ class DoomEnv(gymnasium.Env[Arrays, Any]):
 
 def doom_task(scenario: Scenario, features: Input[Feature]) -> Task:
     sensors = Sensors(scenario, features)
+    modules = tuple(type(part).__module__ for name, part in features.parts if name not in BUILT_IN)
     return Task(
         input=features,
         layout=sensors.layout,
@@ -155,7 +157,8 @@ def doom_task(scenario: Scenario, features: Input[Feature]) -> Task:
         captions=sensors.captions,
         action_names=tuple(_action_name(scenario.pressed(action)) for action in scenario.actions),
         showcase=scenario.showcase,
-        foreign=sensors.foreign,
+        foreign=bool(modules) or scenario.config.parent != STOCK,
+        modules=modules,
     )
 
 

@@ -5,7 +5,6 @@ from contextlib import closing
 from typing import Any, SupportsFloat
 
 import gymnasium
-import numpy as np
 from gymnasium import spaces
 
 from sensorium.envs.delay import Delay
@@ -22,16 +21,17 @@ LONGEST_EPISODE = 27_000
 """For environments that state no limit of their own, so that an evaluation ends."""
 
 
-class GymEnv(gymnasium.Wrapper[Arrays, Any, Any, Any]):
+class GymEnv(gymnasium.Env[Arrays, Any]):
     def __init__(self, name: str, parts: Input[GymPart], render_mode: str | None = None) -> None:
-        super().__init__(_make(name, render_mode))
+        self.env = _make(name, render_mode)
+        self.metadata, self.render_mode = self.env.metadata, render_mode
         offered = _offered(self.env.observation_space)
         self._converters = [(own, part.key(own), Converter(own, part, offered[own])) for own, part in parts.parts]
         self._delays = {part.key(own): part.delay for own, part in parts.parts}
         self._is_dict = isinstance(self.env.observation_space, spaces.Dict)
         self.layout = {key: converter.slot for _, key, converter in self._converters}
         self.observation_space = observation_space(self.layout)  # type: ignore[assignment]
-        actions = self.env.action_space
+        self.action_space = actions = self.env.action_space
         if isinstance(actions, spaces.Discrete):
             self.action_space = spaces.Discrete(int(actions.n))
         elif not (isinstance(actions, spaces.Box) and actions.dtype.kind == "f"):
@@ -39,10 +39,10 @@ class GymEnv(gymnasium.Wrapper[Arrays, Any, Any, Any]):
         self._first_action = int(actions.start) if isinstance(actions, spaces.Discrete) else None
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Arrays, dict[str, Any]]:
+        super().reset(seed=seed)
         observation, info = self.env.reset(seed=seed, options=options)
-        if seed is not None or not hasattr(self, "_chances"):
-            noise_seed = int(np.random.default_rng().integers(2**32)) if seed is None else seed
-            self._chances = {key: Chance(noise_seed, key) for key in self.layout}
+        noise_seed = int(self.np_random.integers(2**32)) if seed is None else seed
+        self._chances = {key: Chance(noise_seed, key) for key in self.layout}
         self._delay, self._score = Delay(self._delays), 0.0
         return self._convert(observation), info
 
@@ -54,6 +54,12 @@ class GymEnv(gymnasium.Wrapper[Arrays, Any, Any, Any]):
         if terminated or truncated:
             info = info | {"score": self._score}
         return self._convert(observation), reward, terminated, truncated, info
+
+    def render(self) -> Any:
+        return self.env.render()
+
+    def close(self) -> None:
+        self.env.close()
 
     def _convert(self, observation: Any) -> Arrays:
         values = dict(flatten(observation)) if self._is_dict else {RAW: observation}
@@ -78,7 +84,14 @@ def gym_task(name: str, text: str | None) -> Task:
             visual=any(isinstance(space, spaces.Box) and guess_kind(space) == "image" for space in offered.values()),
             bytes_per_game=2**20,
             foreign=True,
+            modules=_home(env.env),
         )
+
+
+def _home(env: gymnasium.Env[Any, Any]) -> tuple[str, ...]:
+    entry = env.spec.entry_point if env.spec else None
+    module = entry.partition(":")[0] if isinstance(entry, str) else getattr(entry, "__module__", "gymnasium")
+    return () if module.partition(".")[0] == "gymnasium" else (module,)
 
 
 def _observation_space(name: str) -> spaces.Space[Any]:
@@ -91,7 +104,9 @@ def _make(name: str, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
     try:
         env = gymnasium.make(name, disable_env_checker=True, **options)
     except Exception as error:
-        raise UserError(f"Gymnasium cannot make {name!r}. {describe(error)}") from error
+        unregistered = isinstance(error, gymnasium.error.UnregisteredEnv)
+        hint = " Name the file or module that registers it in the setting `imports`." * unregistered
+        raise UserError(f"Gymnasium cannot make {name!r}. {describe(error)}{hint}") from error
     return env if env.spec and env.spec.max_episode_steps else gymnasium.wrappers.TimeLimit(env, LONGEST_EPISODE)
 
 

@@ -24,6 +24,8 @@ from sensorium.features.predicted import Predicted
 from sensorium.storage.perception import PerceptionRecord
 
 DEFAULT_DOOM_INPUT = "gray"
+FROM_FILE = "user_code_"
+"""How the names of modules begin that were imported by their path."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ def run_import(target: str) -> None:
         if not target.endswith(".py"):
             importlib.import_module(target)
             return
-        spec = importlib.util.spec_from_file_location(f"user_code_{zlib.crc32(target.encode())}", target)
+        spec = importlib.util.spec_from_file_location(f"{FROM_FILE}{zlib.crc32(target.encode())}", target)
         assert spec is not None
         assert spec.loader is not None
         sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)

@@ -44,7 +44,6 @@ class Sensors:
                 self.layout[key] = Slot(feature.kind(boxes[own]), boxes[own], feature.role)
                 self.captions[key] = feature.captions(scenario)
                 self._delays[key] = feature.delay
-        self.foreign = any(sensor.foreign for sensor in self._sensors)
 
     def begin_episode(self, seed: int) -> None:
         self._chances = [Chance(seed, sensor.feature.key(sensor.name)) for sensor in self._sensors]

@@ -33,7 +33,9 @@ class Task:
     showcase: tuple[int, int] = (0, 3)
     """The seed and the step that pictures show by default."""
     foreign: bool = False
-    """It runs a user's code, which is tried out before any training."""
+    """It runs a user's code or map, which is tried out before any training."""
+    modules: tuple[str, ...] = ()
+    """Where its features or its environment are defined, if not in Sensorium or Gymnasium."""
 
     @property
     def observation_bytes(self) -> int:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sensorium.layout import Slot
+from sensorium.layout import Arrays, Slot
 from sensorium.networks.layers import Dense, relu_
 from sensorium.networks.scaling import Scale
 from sensorium.networks.settings import PRESETS, Convolution, NetworkSettings
@@ -28,6 +28,9 @@ class Encoder(nn.Module):
 
     keys: list[str]
     width: int
+
+    def calibrate(self, samples: Arrays) -> None:
+        """Called once the scales are fitted to the same samples."""
 
 
 class Images(Encoder):
@@ -62,8 +65,8 @@ class Images(Encoder):
         self.register_buffer("mean", self._by_block("mean"))
         self.register_buffer("factor", self._by_block("factor"))
 
-    def take_scales(self) -> None:
-        """Once they are fitted. Every operation counts here: between the engines' turns, each runs on a cold cache."""
+    def calibrate(self, samples: Arrays) -> None:
+        """Lays the scales out once. Each operation counts, since after the engines' turn the cache is cold."""
         self.mean.copy_(self._by_block("mean"))
         self.factor.copy_(self._by_block("factor"))
 
@@ -115,20 +118,33 @@ class Rows(Encoder):
 
 
 class Grid(Encoder):
-    """Each cell is the sum of a learned vector for its category in each channel."""
+    """Each cell is the sum of a learned vector for its category in each channel, less that of an average cell."""
 
     starts: Tensor
+    shares: Tensor
+    factor: Tensor
 
     def __init__(self, key: str, slot: Slot) -> None:
         super().__init__()
         channels, categories = (slot.shape[0] if len(slot.shape) == 3 else 1), int(slot.space.high.max()) + 1
         self.keys, self.width = [key], slot.size // channels * _EMBEDDING
         self.register_buffer("starts", torch.arange(channels)[:, None] * categories, persistent=False)
+        self.register_buffer("shares", torch.zeros(channels * categories))
+        self.register_buffer("factor", torch.ones(1))
         self.table = nn.Parameter(torch.randn(channels * categories, _EMBEDDING) / channels**0.5)
 
+    def calibrate(self, samples: Arrays) -> None:
+        """Otherwise a large, empty background drowns the few cells that matter."""
+        cells = self._cells(torch.from_numpy(samples[self.keys[0]]))
+        self.shares.copy_(cells.flatten().bincount(minlength=len(self.shares)) / cells[:, 0].numel())
+        self.factor.copy_((1 - self.shares.square().sum() / len(self.starts)).clamp(min=0.01).rsqrt())
+
     def forward(self, dtype: torch.dtype, grid: Tensor) -> Tensor:
-        cells = grid.reshape(len(grid), len(self.starts), -1) + self.starts
-        return functional.embedding(cells, self.table).sum(1).flatten(1)
+        cells = functional.embedding(self._cells(grid), self.table).sum(1)
+        return ((cells - self.shares.to(dtype) @ self.table) * self.factor.to(dtype)).flatten(1)
+
+    def _cells(self, grid: Tensor) -> Tensor:
+        return grid.reshape(len(grid), len(self.starts), -1) + self.starts
 
 
 class Tower(nn.Module):

@@ -10,7 +10,7 @@ from sensorium import seeds
 from sensorium.distributions import Distribution
 from sensorium.layout import Arrays, Layout
 from sensorium.networks.auxiliary import AuxiliaryHead
-from sensorium.networks.encoders import Images, Tower
+from sensorium.networks.encoders import Encoder, Tower
 from sensorium.networks.memory import Memory
 from sensorium.networks.scaling import Scale
 from sensorium.networks.settings import NetworkSettings
@@ -43,7 +43,7 @@ class Network(nn.Module):
             self.actor = Tower(by_role["actor"], settings)
             self.memory = Memory(settings.memory, settings.width)
             self.policy = nn.Linear(settings.width, distribution.outputs)
-            self.free_parameters = nn.Parameter(torch.zeros(distribution.free_parameters))
+            self.free_parameters = nn.Parameter(torch.tensor(distribution.free_parameters))
             has_tower = settings.separate_critic or bool(by_role["critic"])
             self.critic = Tower(by_role["actor"] | by_role["critic"], settings) if has_tower else None
             # A critic that is apart from the actor still needs what the actor remembers.
@@ -71,8 +71,8 @@ class Network(nn.Module):
             if scale.slot.kind != "grid":
                 scale.fit(samples[key])
         for module in self.modules():
-            if isinstance(module, Images):
-                module.take_scales()
+            if isinstance(module, Encoder):
+                module.calibrate(samples)
 
     def forward(self, observations: Mapping[str, Tensor], memory: Tensor, first: Tensor | None = None) -> Output:
         hidden, memory = self.memory(self.actor(observations), memory, first)

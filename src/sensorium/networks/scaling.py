@@ -31,7 +31,9 @@ class Scale(nn.Module):
         if self.slot.kind == "image":
             values = np.moveaxis(values, 1, -1)
         values = values.reshape(-1, values.shape[-1])
-        if self.slot.kind in ("list", "set"):
+        if self.slot.kind == "set" and values.any():
+            values = values[values.any(axis=1)]
+        if self.slot.kind == "list":
             # A row of zeros stands for nothing, and must stay zeros.
             mean, size = np.zeros(values.shape[1]), np.abs(values).max(axis=0) / 2
         else:

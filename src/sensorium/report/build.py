@@ -55,6 +55,7 @@ def build_report(folder: str | Path) -> Report:
         troubled_runs=table_block(study_tables.troubled_runs(evidence), exports),
         all_runs=table_block(study_tables.all_runs(evidence), exports),
         tuning=table_block(study_tables.tuning(evidence), exports),
+        perception=table_block(study_tables.perception(evidence), exports),
         settings=table_block(study_tables.settings(evidence), exports),
         versions=table_block(study_tables.versions(evidence), exports),
     )

@@ -44,7 +44,9 @@ class Run:
         """Everything that shapes the result, other than the environment, input, agent and seed."""
         if self.record is None:
             return {}
-        settings = {key: value for key, value in flatten(self.record.config) if key not in _IDENTITY}
+        # Code and perception models belong to the inputs that need them.
+        apart = {*_IDENTITY, "imports", "perception"}
+        settings = dict(flatten({key: value for key, value in self.record.config.items() if key not in apart}))
         if self.record.task.map_sha256:
             settings["map_sha256"] = self.record.task.map_sha256
         return settings

@@ -68,6 +68,17 @@ def tuning(evidence: Evidence) -> Table:
     return Table("tuning", "Tuning", caption, rows)
 
 
+def perception(evidence: Evidence) -> Table:
+    rows: list[dict[str, Value]] = [
+        {"input": run.plan.input, "seed": run.plan.seed, "model": summary}
+        for run in evidence.counted
+        if run.record and run.plan
+        for summary in run.record.perception.values()
+    ]
+    caption = "Accuracy is measured on held-out episodes of random play."
+    return Table("perception", "Learned perception", caption, rows, {"seed": setting})
+
+
 def settings(evidence: Evidence) -> Table:
     return Table("settings", "Settings", "", _values_and_their_runs(evidence, Run.settings))
 

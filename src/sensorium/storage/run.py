@@ -41,6 +41,8 @@ class RunRecord(Record):
     """The dotted keys that the user set. The rest of the config is defaults, which the run keeps."""
     files: dict[str, str] = {}
     """Where the user's own scenario, code and models lay, by the names that the config has for them."""
+    code: dict[str, str] = {}
+    """The SHA-256 of each of those Python files."""
     swept: dict[str, Any] = {}
     """This run's value on each axis of its study's sweep."""
     option_notes: dict[str, str] = {}

@@ -43,7 +43,7 @@ class StudyRecord(Record):
     exploratory: str | None = None
     """Why the verdict needs confirming although every run finished, such as "it was grown after a look"."""
     fixed: dict[str, Any] = {}
-    """What the study settled when it first started: by environment and agent, the settings that `spec` leaves open."""
+    """What the study settled when it first started: a run's share of cores, and the use of a GPU and bfloat16."""
 
 
 class Trial(BaseModel):

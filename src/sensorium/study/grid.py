@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import json
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from sensorium.storage.files import slug
 from sensorium.storage.study import Compare
 from sensorium.study.spec import MOST_RUNS, Axes, Spec, refuse_repeats
 from sensorium.training.config import RunConfig
-from sensorium.training.resolving import TABLES, find_agent, resolve, resolve_source
+from sensorium.training.resolving import TABLES, Offer, find_agent, resolve, resolve_source
 
 
 @dataclass(frozen=True)
@@ -33,10 +32,6 @@ class Cell:
     def folder(self) -> PurePosixPath:
         return PurePosixPath(slug(self.env), slug(self.input), slug(",".join([self.agent, *assignments(self.swept)])))
 
-    @property
-    def group(self) -> str:
-        return group_of(self.env, self.agent, self.swept)
-
 
 def assignments(values: Mapping[str, Any]) -> list[str]:
     return [f"{key}={value}" for key, value in values.items()]
@@ -45,11 +40,6 @@ def assignments(values: Mapping[str, Any]) -> list[str]:
 def is_setting(key: str) -> bool:
     """As opposed to a feature's option."""
     return key == "steps" or key.partition(".")[0] in TABLES
-
-
-def group_of(env: str, agent: str, swept: Mapping[str, Any]) -> str:
-    """Runs of one group have the same settings, and differ only in input and seed."""
-    return json.dumps([env, agent, {key: value for key, value in sorted(swept.items()) if is_setting(key)}])
 
 
 def combinations(axes: Axes, agent: str) -> list[Table]:
@@ -73,7 +63,7 @@ class StudyGrid:
         self.cells = list(self._cells())
         refuse_repeats("The grid", [str(cell.folder) for cell in self.cells])
 
-    def config(self, cell: Cell, kept: Mapping[str, Any], cores: int, changes: Mapping[str, Any]) -> RunConfig:
+    def config(self, cell: Cell, kept: Mapping[str, Any], offer: Offer | None, changes: Mapping[str, Any]) -> RunConfig:
         features = self.inputs[cell.env][cell.input]
         for key, value in cell.swept.items():
             if not is_setting(key):
@@ -82,7 +72,7 @@ class StudyGrid:
         settings = {key: value for key, value in cell.swept.items() if is_setting(key)}
         identity = {"env": self._written[cell.env], "input": str(features), "agent": cell.agent}
         table = override(self.spec.run_settings, {**settings, **changes}) | identity
-        return resolve(table, self.spec.base, kept, cores).replace(swept=cell.swept)
+        return resolve(table, self.spec.base, kept, offer).replace(swept=cell.swept)
 
     def compare(self) -> Compare:
         """With the baseline written as the inputs are."""
@@ -107,7 +97,7 @@ class StudyGrid:
     def _check_axes(self) -> None:
         inputs = [features for by_text in self.inputs.values() for features in by_text.values()]
         options = {key: None for features in inputs for key in features.options() if not key.endswith(".role")}
-        tables = [name for name in TABLES if name not in AGENTS or name in self.agents]
+        tables = [name for name in TABLES if name not in (*AGENTS, "perception") or name in self.agents]
         settings = ["steps", *(f"{name}.{key}" for name in tables for key in TABLES[name].model_fields)]
         for name, axes, known in ("sweep", self.spec.sweep, [*options, *settings]), ("tune", self.spec.tune, settings):
             for key in axes:
@@ -133,9 +123,9 @@ class StudyGrid:
         """With each swept value as the run has it, so that "1M" and 1e6 are one cell."""
         if not cell.swept:
             return cell
-        config = self.config(cell, {}, 1, {})
+        config = self.config(cell, {}, None, {})
         values = config.task.input.options() | dict(flatten(config.table()))
-        return dataclasses.replace(cell, swept={key: values[key] for key in cell.swept})
+        return dataclasses.replace(cell, swept={key: values.get(key, own) for key, own in cell.swept.items()})
 
 
 def _check_size(spec: Spec) -> None:

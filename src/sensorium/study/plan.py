@@ -7,17 +7,21 @@ from typing import Any
 import filelock
 
 from sensorium.errors import UserError
+from sensorium.settings import parse
 from sensorium.storage.files import check_unclaimed, check_writable
 from sensorium.storage.run import RunFolder, RunRecord
 from sensorium.storage.study import PlannedRun, StudyFolder, StudyRecord
-from sensorium.study.grid import Cell, StudyGrid, assignments, combinations, group_of
+from sensorium.study.grid import Cell, StudyGrid, assignments, combinations, is_setting
 from sensorium.study.spec import Spec
-from sensorium.training.config import RunConfig
-from sensorium.training.resolving import check_same, kept_settings
+from sensorium.training.config import MACHINE, RunConfig
+from sensorium.training.continuity import check_same, kept_settings
+from sensorium.training.resolving import Offer
 from sensorium.training.train_job import TrainJob
 
-RUNS = "runs"
-_CORES = "cores on offer to a run"
+RUNS, TUNING = "runs", ".tuning"
+MOST_RUNS_ON_A_GPU = 8
+_FOLLOWERS = {"network.preset": ("network.hidden", "network.layer_norm"), "steps": ("evaluation.every",)}
+"""Defaults that follow from another setting, and so cannot be kept when the study varies that."""
 
 
 class Plan:
@@ -27,24 +31,37 @@ class Plan:
         self.spec, self.folder, self.grid = spec, folder, StudyGrid(spec)
         self.compare = self.grid.compare()
         check_writable(folder.path)
-        earlier = folder.record()
-        started = {run.path: run.record() for run in StudyFolder(folder.path / RUNS).run_folders()}
+        self._earlier = earlier = folder.record()
+        started, tuning = (
+            {run.path: run.record() for run in StudyFolder(folder.path / part).run_folders()} for part in (RUNS, TUNING)
+        )
         if not (earlier or started):
             check_unclaimed([folder.results_file, folder.report_file, RunFolder(folder.path).record_file])
-        self._fixed = dict(earlier.fixed) if earlier else {}
-        self._fixed.setdefault(_CORES, max(1, cores // (len(self.grid.cells) * len(spec.grid.seeds))))
-        for record in started.values():
-            self._fixed[_group(record)] = kept_settings(record.config, record.given)
+        self._offer = parse(Offer, earlier.fixed) if earlier else self._first_offer(cores)
+        # The machine's part follows from the offer, unless the study has lost its own record and only has its runs'.
+        loose = [
+            *(MACHINE if earlier else ()),
+            *(key for axis in spec.sweep | spec.tune for key in _FOLLOWERS.get(axis, ())),
+        ]
+        self._kept = {
+            (record.config["env"], record.config["agent"]): {
+                key: value for key, value in kept_settings(record).items() if key not in loose
+            }
+            for record in (tuning | started).values()
+        }
         # A tuned setting stands at its first value here, so that everything else is checked before tuning starts.
         self.configs = [self.config(cell, combinations(spec.tune, cell.agent)[0]) for cell in self.grid.cells]
-        for cell, config in zip(self.grid.cells, self.configs, strict=True):
-            self._fixed.setdefault(cell.group, kept_settings(config.table(), config.given))
         if started:
-            self._check_against(earlier, started)
+            self._check_against(started)
         self.done = {path for path, record in started.items() if record.status == "done"}
 
     def config(self, cell: Cell, changes: Mapping[str, Any]) -> RunConfig:
-        return self.grid.config(cell, self._fixed.get(cell.group, {}), self._fixed[_CORES], changes)
+        return self.grid.config(cell, self._kept.get((cell.env, cell.agent), {}), self._offer, changes)
+
+    def _first_offer(self, cores: int) -> Offer:
+        offer, runs = Offer.of_machine(), len(self.grid.cells) * len(self.spec.grid.seeds)
+        on_gpu = self.grid.config(self.grid.cells[0], {}, offer, {}).run.device != "cpu"
+        return offer.model_copy(update={"cores": max(1, cores // (min(runs, MOST_RUNS_ON_A_GPU) if on_gpu else runs))})
 
     def jobs(self, configs: list[RunConfig]) -> list[TrainJob]:
         """The first seed of every cell comes first, so that an early report covers the whole grid."""
@@ -68,7 +85,9 @@ class Plan:
         }
         folder.path.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(folder.lock_file):
-            earlier, exploratory = folder.record(), None
+            earlier, exploratory, fixed = folder.record(), None, self._offer.model_dump()
+            if earlier and earlier != self._earlier and (earlier.spec, earlier.fixed) != (self.spec.table, fixed):
+                raise UserError(f"Another command has just started a study in {folder.path}. Run this one again.")
             if earlier:
                 begun = [run for run in earlier.runs if RunFolder(folder.path / run.folder).record_file.exists()]
                 exploratory = earlier.exploratory
@@ -87,24 +106,24 @@ class Plan:
                 compare=self.compare,
                 runs=list(runs.values()),
                 exploratory=exploratory,
-                fixed=self._fixed,
+                fixed=fixed,
             ).write(folder.record_file)
 
-    def _check_against(self, earlier: StudyRecord | None, started: Mapping[Path, RunRecord]) -> None:
+    def _check_against(self, started: Mapping[Path, RunRecord]) -> None:
         where, spec = self.folder.path, self.spec
         swept_before = {key for record in started.values() for key in record.swept}
-        if earlier and earlier.spec.get("tune") != spec.table.get("tune"):
+        if self._earlier and self._earlier.spec.get("tune") != spec.table.get("tune"):
             raise UserError(f"{where} was made with another [tune] table. Restore it, or use a new folder.")
         if gone := swept_before - spec.sweep.keys():
             raise UserError(f"{where} was made with {gone.pop()} in [sweep]. Restore that, or use a new folder.")
-        cells = {(_group(record), *record.swept): record for record in started.values()}
-        for record in cells.values():
-            env, agent = record.config["env"], record.config["agent"]
-            if env not in self.grid.inputs:
-                continue
-            settings = {key: value for key, value in record.swept.items() if key not in record.option_notes}
-            cell = Cell(env, next(iter(self.grid.inputs[env])), agent, settings)
-            check_same(self.config(cell, {}), record, where, apart_from=("input", "seed", *spec.tune))
+        followers = [key for axis in spec.tune for key in (axis, *_FOLLOWERS.get(axis, ()))]
+        for record in {path.parent: record for path, record in started.items()}.values():
+            env, inputs = record.config["env"], self.grid.inputs.get(record.config["env"], {})
+            settings = {key: value for key, value in record.swept.items() if is_setting(key)}
+            # Inputs differ in which models and code bear on them, so a run with either meets every input.
+            for text in list(inputs)[: None if record.code or "perception" in record.config else 1]:
+                config = self.config(Cell(env, text, record.config["agent"], settings), {})
+                check_same(config, record, where, apart_from=("input", "seed", *followers))
         planned = {self.folder.path / RUNS / cell.folder for cell in self.grid.cells}
         if (added := spec.sweep.keys() - swept_before) and any(path.parent not in planned for path in started):
             raise UserError(f"{where} was made without {added.pop()} in [sweep]. Remove that, or use a new folder.")
@@ -112,7 +131,3 @@ class Plan:
 
 def _folder(cell: Cell, seed: int) -> str:
     return f"{RUNS}/{cell.folder}/seed-{seed}"
-
-
-def _group(record: RunRecord) -> str:
-    return group_of(record.config["env"], record.config["agent"], record.swept)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from sensorium.errors import DIVERGED, RunError
 from sensorium.study.grid import assignments
-from sensorium.study.plan import Plan
+from sensorium.study.plan import MOST_RUNS_ON_A_GPU, Plan
 from sensorium.study.transfer import transfer_jobs
 from sensorium.study.tuning import Tuner
 from sensorium.system import cgroup
@@ -29,6 +30,8 @@ class Study:
         self._memory = max(config.memory_bytes() for config in plan.configs)
         self._cores_per_run = max(config.run.cores for config in plan.configs)
         self._at_once = max(1, min(cores // self._cores_per_run, cgroup.memory_bytes() // self._memory))
+        if any(config.run.device != "cpu" for config in plan.configs):
+            self._at_once = min(self._at_once, MOST_RUNS_ON_A_GPU)
         self._tuning = _unfinished(self._tuner.jobs)
 
     def describe(self) -> str:
@@ -68,7 +71,9 @@ class Study:
             check_ready(config)
         plan.write()
         if plan.spec.tune:
-            self._run(self._tuning, quiet)
+            for label, cause in self._run(self._tuning, quiet).items():
+                if not cause.startswith(DIVERGED):
+                    raise RunError(f"No settings were chosen, since that would be unfair to {label}. {cause}")
             configs = [
                 plan.config(cell, chosen) for cell, chosen in zip(plan.grid.cells, self._tuner.choose(), strict=True)
             ]

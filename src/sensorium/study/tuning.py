@@ -11,11 +11,10 @@ from sensorium.storage.files import slug
 from sensorium.storage.run import RunFolder
 from sensorium.storage.study import Choice, Trial, Tuning
 from sensorium.study.grid import Cell, assignments, combinations
-from sensorium.study.plan import Plan
+from sensorium.study.plan import TUNING, Plan
 from sensorium.training.train_job import TrainJob
 
 _FIRST_SEED = 1_000_000
-FOLDER = ".tuning"
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class _Candidate:
     jobs: list[TrainJob]
 
     def score(self, metric: str) -> float | None:
-        """The mean over seeds of the last evaluation. Settings under which a run failed are not chosen."""
+        """The mean over seeds of the last evaluation. Settings under which a run diverged are not chosen."""
         if any(not job.folder.record_file.exists() or job.folder.record().status != "done" for job in self.jobs):
             return None
         return statistics.fmean(job.folder.final(metric) or 0 for job in self.jobs)
@@ -66,7 +65,7 @@ class Tuner:
         plan = self._plan
         steps = plan.spec.tuning.steps or plan.config(cell, settings).run.steps
         config = plan.config(cell, settings | {"steps": steps, "evaluation.every": steps})
-        folder = plan.folder.path / FOLDER / cell.folder / slug(",".join(assignments(settings)) or "defaults")
+        folder = plan.folder.path / TUNING / cell.folder / slug(",".join(assignments(settings)) or "defaults")
         jobs = [
             TrainJob(
                 RunFolder(folder / f"seed-{seed}"),

@@ -2,8 +2,10 @@
 
 import dataclasses
 import functools
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
@@ -18,6 +20,8 @@ from sensorium.settings import Count, Settings, Table, parse
 from sensorium.storage.run import RunFolder, RunRecord
 from sensorium.system import machine
 
+IDENTITY = ("env", "input", "agent", "seed")
+MACHINE = ("cores", "device", "precision")
 MOST_CORES = 256
 MOST_EPISODES = 100_000
 EVALUATION_GAMES = 16
@@ -109,6 +113,17 @@ class RunConfig:
         files = {kind.name: folder.model_file(kind.name) for kind in Predicted.__subclasses__()}
         return self.with_files({name: str(file.absolute()) for name, file in files.items() if file.is_file()})
 
+    @property
+    def predicts(self) -> bool:
+        return any(isinstance(part, Predicted) for _, part in self.task.input.parts)
+
+    def code(self) -> dict[str, str]:
+        """The SHA-256 of each of the user's Python files, if the task runs any of their code."""
+        files = {name: Path(file) for name, file in self.source.files.items() if name.endswith(".py")}
+        return {
+            name: hashlib.sha256(file.read_bytes()).hexdigest() for name, file in files.items() if self.task.foreign
+        }
+
     def table(self) -> Table:
         table = self.run.model_dump() | {
             "evaluation": self.evaluation.model_dump(),
@@ -117,7 +132,7 @@ class RunConfig:
         }
         tables = {
             "doom": self.source.doom.model_dump(mode="json", exclude_none=True),
-            "perception": self.perception.model_dump(exclude_none=True) if self.source.is_doom else {},
+            "perception": self.perception.model_dump(exclude_none=True) if self.predicts else {},
             "imports": list(self.source.imports),
         }
         return table | {name: content for name, content in tables.items() if content}
@@ -129,6 +144,7 @@ class RunConfig:
             config=self.table(),
             given=list(self.given),
             files=dict(self.source.files),
+            code=self.code(),
             swept=dict(self.swept),
             option_notes={
                 key: task.input.meaning(key) for key in options if key in self.swept or key in task.input.changed()

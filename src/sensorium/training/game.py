@@ -2,7 +2,8 @@
 
 import sys
 import zlib
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from sensorium.errors import EngineError, RunError
 from sensorium.layout import Arrays
 from sensorium.storage.run import log_line
 
+T = TypeVar("T")
 _ATTEMPTS = 5
 
 
@@ -30,7 +32,7 @@ class Game:
     def begin(self, seed: int, rng: np.random.Generator) -> None:
         self.seed, self.rng, self.actions = seed, rng, []
         self.episodes += 1
-        self._replay()
+        surviving(self._replay)
 
     def press(self, action: Any) -> None:
         """Let a Doom engine take its part of the next `step` now.
@@ -77,22 +79,26 @@ class Game:
             raise RunError("An engine was lost, and another did not repeat its episode.") from None
 
     def _replays_to(self, digest: int) -> bool:
-        return self._replay() and _digest(self.observation) == digest
+        return surviving(self._replay) and _digest(self.observation) == digest
 
     def _replay(self) -> bool:
         """Say whether the episode is still under way after its actions."""
-        for _ in range(_ATTEMPTS):
-            try:
-                self.observation, _ = self.env.reset(seed=self.seed)
-                for action in self.actions:
-                    self.observation, _, terminated, truncated, _ = self.env.step(action)
-                    if terminated or truncated:
-                        return False
-            except EngineError as error:
-                _report(cause := error)
-            else:
-                return True
-        raise RunError(f"{_ATTEMPTS} engines in a row failed: {cause}")
+        self.observation, _ = self.env.reset(seed=self.seed)
+        for action in self.actions:
+            self.observation, _, terminated, truncated, _ = self.env.step(action)
+            if terminated or truncated:
+                return False
+        return True
+
+
+def surviving(play: Callable[[], T]) -> T:
+    """`play` must begin with a reset, which replaces a lost engine."""
+    for _ in range(_ATTEMPTS):
+        try:
+            return play()
+        except EngineError as error:
+            _report(cause := error)
+    raise RunError(f"{_ATTEMPTS} engines in a row failed: {cause}")
 
 
 def _digest(observation: Arrays) -> int:

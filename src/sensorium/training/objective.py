@@ -7,7 +7,7 @@ from torch import Tensor
 
 from sensorium.agents.base import Learner, Sample
 from sensorium.distributions import Distribution
-from sensorium.errors import RunError
+from sensorium.errors import DIVERGED, RunError
 from sensorium.networks.weights import Weights
 from sensorium.training.experience import Batch, Experience
 
@@ -51,6 +51,5 @@ class Objective:
 def require_finite(number: float, what: str) -> None:
     if not math.isfinite(number):
         raise RunError(
-            f"Training diverged: the {what} became {number}. Check the rewards and observations, or lower the "
-            "learning rate."
+            f"{DIVERGED}: the {what} became {number}. Check the rewards and observations, or lower the learning rate."
         )

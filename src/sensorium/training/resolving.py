@@ -1,24 +1,24 @@
 """From what a user wrote to a run's config: defaults filled in, and every mistake found before anything starts."""
 
+import dataclasses
 import hashlib
 import importlib.util
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from sensorium.agents import AGENTS, Learner
 from sensorium.doom.loading import DoomSettings
-from sensorium.envs.loading import Source, find_env, run_import
+from sensorium.envs.loading import FROM_FILE, Source, find_env, run_import
 from sensorium.envs.task import Task
 from sensorium.errors import UserError, unknown
 from sensorium.networks.settings import NetworkSettings
 from sensorium.settings import Settings, Table, flatten, override, parse
 from sensorium.storage.perception import PerceptionRecord
-from sensorium.storage.run import RunRecord
 from sensorium.system import cgroup, machine
 from sensorium.system.cores import usable_cores
-from sensorium.training.config import EvaluationSettings, PerceptionSettings, RunConfig, RunSettings
+from sensorium.training.config import IDENTITY, MACHINE, EvaluationSettings, PerceptionSettings, RunConfig, RunSettings
 
 MOST_EVALUATIONS = 10_000
 TABLES: dict[str, type[Settings]] = {
@@ -28,10 +28,20 @@ TABLES: dict[str, type[Settings]] = {
     "perception": PerceptionSettings,
     **AGENTS,
 }
-_IDENTITY = ("env", "input", "agent", "seed")
-_MACHINE = ("cores", "device", "precision")
 _VECTOR_NETWORK = {"hidden": 64, "activation": "tanh", "layer_norm": False, "separate_critic": True}
 _FEWEST_GAMES_PER_CORE = 4
+
+
+class Offer(Settings):
+    """What the machine has for one run. `auto` settings follow from it."""
+
+    cores: int
+    gpu: bool
+    bfloat16: bool
+
+    @classmethod
+    def of_machine(cls) -> Self:
+        return cls(cores=usable_cores(), gpu=machine.gpu_count() > 0, bfloat16=machine.has_bfloat16())
 
 
 def check_keys(table: Mapping[str, Any], own: list[str]) -> None:
@@ -80,23 +90,25 @@ def perception_models(table: Mapping[str, Any], base: Path) -> dict[str, str]:
     return {feature: str(file) for feature, file in files.items()}
 
 
-def resolve(table: Mapping[str, Any], base: Path, kept: Mapping[str, Any], cores: int | None = None) -> RunConfig:
-    """What the user did not set comes from `kept`, and then from today's defaults. `cores` is how many are on offer."""
+def resolve(table: Mapping[str, Any], base: Path, kept: Mapping[str, Any], offer: Offer | None = None) -> RunConfig:
+    """What the user did not set comes from `kept`, and then from today's defaults."""
     check_keys(table, [*RunSettings.model_fields, "imports", "tensorboard"])
     table = {
-        key: value for key, value in table.items() if value is not None and not (key in _MACHINE and value == "auto")
+        key: value for key, value in table.items() if value is not None and not (key in MACHINE and value == "auto")
     }
-    given = tuple(key for key, _ in flatten(table) if key not in _IDENTITY)
+    given = tuple(key for key, _ in flatten(table) if key not in IDENTITY)
     agent = find_agent(str(table.get("agent", "ppo")))
     source = resolve_source(table, base)
-    task = source.task(table.get("input"))
+    task = source.task(str(table["input"]) if "input" in table else None)
+    source, offer = _with_modules_of(task, source), offer or Offer.of_machine()
     table = override(override(_defaults(agent, task), kept), table)
     learners = {name: parse(kind, table[name], name) for name, kind in AGENTS.items() if name in table}
     learner = learners[agent]
-    device = _device(table.get("device"), task)
+    device = _device(table.get("device"), task.visual and offer.gpu)
+    rounds = device == "cpu" and task.visual and offer.bfloat16
     run = parse(
         RunSettings,
-        {"cores": _cores(task, learner, cores or usable_cores()), "precision": _precision(device, task)}
+        {"cores": _cores(task, learner, offer.cores), "precision": "bfloat16" if rounds else "float32"}
         | {key: table[key] for key in RunSettings.model_fields if key in table}
         | {"env": source.env, "input": str(task.input), "agent": agent, "device": device},
     )
@@ -123,6 +135,17 @@ def resolve(table: Mapping[str, Any], base: Path, kept: Mapping[str, Any], cores
     return config
 
 
+def _with_modules_of(task: Task, source: Source) -> Source:
+    """A run has a process of its own, which must import what the caller's has."""
+    if "__main__" in task.modules:
+        raise UserError(
+            f"{source.env} with the input {task.input} uses a class from the script that is running, which training "
+            "cannot import. Move the class to another file, and import that or name it in the setting `imports`."
+        )
+    modules = (module for module in task.modules if not module.startswith(FROM_FILE))
+    return dataclasses.replace(source, imports=tuple(dict.fromkeys([*source.imports, *modules])))
+
+
 def find_agent(name: str) -> str:
     if name.strip().lower() not in AGENTS:
         raise unknown("agent", name, AGENTS)
@@ -132,28 +155,6 @@ def find_agent(name: str) -> str:
 def _cores(task: Task, learner: Learner, available: int) -> int:
     """Small networks and cheap games gain nothing from more than one."""
     return max(1, min(available, learner.games // _FEWEST_GAMES_PER_CORE)) if task.visual else 1
-
-
-def check_same(config: RunConfig, earlier: RunRecord, where: Path, apart_from: tuple[str, ...] = ()) -> None:
-    """Refuse to mix results that were made with other settings."""
-    old, new = dict(flatten(earlier.config)), dict(flatten(config.table()))
-    # A setting that a later release added counts only if the user sets it.
-    keys = [key for key in old | new if (key in old or key in config.given) and key not in apart_from]
-    if identity := [key for key in keys if key in _IDENTITY and old.get(key) != new.get(key)]:
-        keys = identity
-    changes = [
-        f"{key} was {_shown(old, key)} and is now {_shown(new, key)}" for key in keys if old.get(key) != new.get(key)
-    ]
-    if not changes and earlier.task.map_sha256 != config.task.facts.map_sha256:
-        changes = ["the scenario's files have changed"]
-    if changes:
-        raise UserError(
-            f"{where} was made with other settings: {'; '.join(changes)}. Restore them, or use a new folder."
-        )
-
-
-def _shown(values: Mapping[str, Any], key: str) -> str:
-    return repr(values[key]) if key in values else "not set"
 
 
 def _full(name: str, base: Path) -> Path:
@@ -167,14 +168,9 @@ def _defaults(agent: str, task: Task) -> Table:
     return {agent: kind.vector_defaults, "network": _VECTOR_NETWORK}
 
 
-def kept_settings(config: Mapping[str, Any], given: Collection[str]) -> Table:
-    """What a run settled for itself, and keeps although defaults or the machine change."""
-    return {key: value for key, value in flatten(config) if key in _MACHINE or key not in (*given, *_IDENTITY)}
-
-
-def _device(wanted: object, task: Task) -> str:
+def _device(wanted: object, gpu: bool) -> str:
     if wanted is None:
-        return "cuda" if task.visual and machine.gpu_count() else "cpu"
+        return "cuda" if gpu else "cpu"
     name = str(wanted).strip().lower()
     if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
         raise unknown("device", name, ["auto", "cpu", "cuda"])
@@ -184,10 +180,6 @@ def _device(wanted: object, task: Task) -> str:
 def check_device(name: str) -> None:
     if name != "cpu" and int(name.partition(":")[2] or 0) >= machine.gpu_count():
         raise UserError(f"The device {name} is not there: PyTorch finds {machine.gpu_count()} GPUs on this machine.")
-
-
-def _precision(device: str, task: Task) -> str:
-    return "bfloat16" if device == "cpu" and task.visual and machine.has_bfloat16() else "float32"
 
 
 def _wants_tensorboard(table: Mapping[str, Any]) -> bool:

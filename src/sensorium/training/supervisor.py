@@ -19,7 +19,7 @@ from sensorium.system.patience import stall_seconds
 from sensorium.training.channel import Job, Outcome, Progress
 
 MOST_FRUITLESS_STARTS = 10
-_GRACE_SECONDS = 15
+_GRACE_SECONDS = 8
 _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",

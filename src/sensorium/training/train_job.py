@@ -1,6 +1,7 @@
 """One training run as a job: its lock, its record and its files."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ import filelock
 
 from sensorium.envs import pictures
 from sensorium.envs.doom import doom_task
-from sensorium.errors import EngineError, UserError, describe
+from sensorium.errors import UserError, describe
 from sensorium.features.inputs import Input
 from sensorium.features.known import BUILT_IN
 from sensorium.features.predicted import Predicted
@@ -17,10 +18,11 @@ from sensorium.storage.files import remove_partial_files, write_atomically
 from sensorium.storage.perception import PerceptionRecord
 from sensorium.storage.run import RunFolder, RunRecord
 from sensorium.system.cores import Seats
-from sensorium.system.crew import MemberLostError
 from sensorium.training.channel import BusyError, Channel, Progress
 from sensorium.training.config import RunConfig
-from sensorium.training.resolving import check_device, check_same
+from sensorium.training.continuity import check_same
+from sensorium.training.game import surviving
+from sensorium.training.resolving import check_device
 
 
 @dataclass(frozen=True)
@@ -61,16 +63,14 @@ class TrainJob:
             record = self._record_after(earlier)
             record.write(self.folder.record_file)
             seats = Seats(self.config.run.cores)
+            if self.config.run.device == "cpu":
+                os.environ["CUDA_VISIBLE_DEVICES"] = ""  # With a GPU in view, PyTorch cannot fork after learning.
             from sensorium.training import driver  # PyTorch is slow to import, and only the worker needs it.
 
-            try:
-                config = self._with_models(record, channel)
-                if not self.folder.picture_file.exists():
-                    panels = pictures.panels(config.task, pictures.moment(config.task))
-                    write_atomically(self.folder.picture_file, pictures.png(pictures.arrange(panels)))
-            except EngineError as error:
-                self.folder.log(f"An engine was lost ({error}).")
-                raise MemberLostError from None
+            config = self._with_models(record, channel)
+            if not self.folder.picture_file.exists():
+                panels = pictures.panels(config.task, surviving(lambda: pictures.moment(config.task)))
+                write_atomically(self.folder.picture_file, pictures.png(pictures.arrange(panels)))
             return driver.train(self.folder, config, record, channel, seats)
 
     def note_failure(self, cause: str) -> None:
@@ -121,7 +121,7 @@ class TrainJob:
 
 
 def check_ready(config: RunConfig) -> None:
-    """Find now what would fail at the start of training. Only a user's own code is run for this."""
+    """Find now what would fail at the start of training. Only a user's own code or map is run for this."""
     check_device(config.run.device)
     task = config.task
     if not task.foreign:
@@ -132,7 +132,7 @@ def check_ready(config: RunConfig) -> None:
             # Predicted features have no model yet.
             own = tuple((name, part) for name, part in task.input.parts if name not in BUILT_IN)
             trial = doom_task(config.source.scenario(), Input(own))
-        observation = pictures.moment(trial, step=3)
+        observation = surviving(lambda: pictures.moment(trial, step=3))
     except UserError:
         raise
     except Exception as error:

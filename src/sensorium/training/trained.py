@@ -55,12 +55,15 @@ class Trained:
     def transfer_file(self) -> Path:
         return self.folder.transfer_folder / f"{slug(str(self.task.input))}.json"
 
+    def transfer_episodes(self) -> int:
+        return len(TransferRecord.read(self.transfer_file).scores) if self.transfer_file.exists() else 0
+
     def keep_transfer(self, scores: list[float]) -> None:
         """Scores on another input go into the report. Those from more episodes are never replaced by fewer."""
         file = self.transfer_file
         if self.task.input == self._deployed or not os.access(self.folder.path, os.W_OK):
             return
-        if file.exists() and len(TransferRecord.read(file).scores) > len(scores):
+        if self.transfer_episodes() > len(scores):
             return
         own = self._deployed.options()
         options = {key: value for key, value in self.task.input.options().items() if own.get(key, value) != value}

@@ -3,18 +3,32 @@
 import contextlib
 import os
 import sys
+import threading
+import time
 import traceback
 from multiprocessing.connection import Connection
 
+from sensorium.doom.engine import Engine
 from sensorium.errors import UserError, describe
 from sensorium.system import janitor
 from sensorium.system.crew import MemberLostError
 from sensorium.training.channel import BusyError, Channel, Outcome, StopRequestedError
 
+_SECONDS_TO_SAVE = 6
+
+
+def _end_soon_after_the_command(line: Connection) -> None:
+    """A job normally saves and stops at once. This is for one that is stuck, in a user's environment perhaps."""
+    line.poll(None)
+    time.sleep(_SECONDS_TO_SAVE)
+    os._exit(1)
+
 
 def _work(line: Connection, channel: Channel) -> Outcome:
     try:
-        return Outcome("done", line.recv().run(channel))
+        job = line.recv()
+        threading.Thread(target=_end_soon_after_the_command, args=(line,), daemon=True).start()
+        return Outcome("done", job.run(channel))
     except StopRequestedError:
         return Outcome("interrupted", "it was told to stop")
     except MemberLostError:
@@ -34,6 +48,7 @@ def main() -> None:
     # The command learns of this process's death from the end of the line, so no child may hold it open.
     os.register_at_fork(after_in_child=line.close)
     channel = Channel(line)
+    Engine.last_resort = lambda: os._exit(1)  # The command then starts the job again.
     with contextlib.suppress(AttributeError, OSError):
         # An engine that wakes then lets its caller run on until it waits, which saves two switches a tic.
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))

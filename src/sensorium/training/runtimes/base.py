@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
+
 from sensorium.agents.base import Learner
 from sensorium.distributions import Distribution, distribution_over
 from sensorium.envs.task import Task
@@ -58,6 +60,8 @@ class Runtime:
 
     def take_weights(self) -> None:
         learner = self.setup.learner
+        if ":" in self.setup.device:
+            torch.cuda.set_device(self.setup.device)  # Streams and graphs belong to the current one.
         self.weights = Weights(self.setup.network, self.setup.precision, self.setup.device)
         self.optimizer = Optimizer(self.weights, (learner.beta1, learner.beta2), learner.epsilon)
 

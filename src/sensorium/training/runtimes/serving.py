@@ -29,7 +29,7 @@ class Service:
         self._network, self._groups = setup.network, groups
         self._observations = {key: shared_zeros((games, *s.shape), s.dtype) for key, s in setup.task.layout.items()}
         self._memory = shared_zeros((games, memory), np.float32)
-        shapes = (games, distribution.outputs + distribution.free_parameters), (games,), (games, memory)
+        shapes = (games, distribution.outputs + len(distribution.free_parameters)), (games,), (games, memory)
         self._answers = [shared_zeros(shape, np.float32) for shape in shapes]
         self._answered = [FORK.Semaphore(0) for _ in groups]
         self._queue, self._enqueue = os.pipe()

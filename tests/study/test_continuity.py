@@ -1,0 +1,83 @@
+"""What a study accepts and refuses once runs have started. The runs here have a record and nothing else."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from helpers import HEALTH, ROOT
+
+from sensorium import UserError
+from sensorium.storage.study import StudyFolder
+from sensorium.study.plan import Plan
+from sensorium.study.spec import load_spec
+from sensorium.study.tuning import Tuner
+from sensorium.system import machine
+
+
+@pytest.fixture
+def plan(tmp_path):
+    return lambda **changes: Plan(load_spec({"envs": HEALTH, "seeds": 1}, changes), StudyFolder(tmp_path / "out"), 1)
+
+
+def start(plan):
+    plan.write()
+    for job in plan.jobs(plan.configs):
+        job.folder.path.mkdir(parents=True, exist_ok=True)
+        job.config.record().write(job.folder.record_file)
+    return plan
+
+
+def test_new_cells_get_the_device_and_precision_of_the_first_start(plan, monkeypatch):
+    monkeypatch.setattr(machine, "has_bfloat16", lambda: True)
+    monkeypatch.setattr(machine, "gpu_count", lambda: 0)
+    start(plan(sweep={"ppo.epochs": [1]}))
+    monkeypatch.setattr(machine, "has_bfloat16", lambda: False)
+    monkeypatch.setattr(machine, "gpu_count", lambda: 1)
+    grown = plan(sweep={"ppo.epochs": [1, 2]}, agents=["ppo", "ga3c"])
+    assert [(config.run.device, config.run.precision) for config in grown.configs] == [("cpu", "bfloat16")] * 3
+
+
+def test_a_tuned_preset_brings_its_own_width(plan):
+    tune = {"seeds": 1, "network.preset": ["small", "2017"]}
+    start(plan(tune=tune))
+    assert [job.config.network.width for job in Tuner(plan(tune=tune)).jobs] == [256, 1024]
+
+
+def test_a_study_without_runs_takes_new_settings_whole(plan):
+    plan(steps="10k").write()
+    [config] = plan(steps="10M", network={"preset": "2017"}).configs
+    assert (config.network.width, config.evaluation.every) == (1024, 10**6)
+
+
+def test_a_study_grows_by_an_input_with_its_own_code_until_that_changes(plan, tmp_path):
+    code = shutil.copy(ROOT / "examples/own_feature/edges.py", tmp_path)
+    start(plan())
+    grown = {"imports": [code], "inputs": ["gray", "edges", "predicted_labels"], "perception": {"epochs": 2}}
+    start(plan(**grown))
+    with pytest.raises(UserError, match=re.escape("perception.epochs was 2 and is now 3")):
+        plan(**grown | {"perception": {"epochs": 3}})
+    (tmp_path / "edges.py").write_text("# Edited.")
+    with pytest.raises(UserError, match=re.escape("edges.py has changed")):
+        plan(**grown)
+
+
+def test_two_first_starts_with_other_settings_do_not_mix(plan):
+    one, other = plan(steps="10k"), plan(steps="1M")
+    one.write()
+    with pytest.raises(UserError, match="Another command"):
+        other.write()
+
+
+def test_a_scripts_own_class_is_refused_and_an_imported_package_is_passed_on(tmp_path):
+    program = """
+import gymnasium, minigrid, sensorium, toys
+from sensorium.training.resolving import resolve
+print(resolve({"env": "MiniGrid-Empty-5x5-v0"}, None, {}).source.imports)
+gymnasium.register("Mine-v0", type("Mine", (toys.Constant,), {"__module__": "__main__"}))
+sensorium.train("Mine-v0", out="run")
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, cwd=tmp_path)
+    assert "minigrid" in result.stdout.splitlines()[-1]
+    assert "Move the class to another file" in result.stderr
