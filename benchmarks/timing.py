@@ -50,7 +50,7 @@ def rate(command, seconds):
                     if process.returncode or began is None:
                         sys.exit(f"{command} ended early:\n{Path(folder, 'output').read_text()[-2000:]}")
                     break
-                time.sleep(0.05)
+                time.sleep(0.1)
                 for source, count in _counts(Path(folder)).items():
                     if not (seen := marks.setdefault(source, [])) or count > seen[-1][1]:
                         seen.append((time.monotonic(), count))

@@ -20,12 +20,15 @@ class Checkpoints:
     def save(self, tensors: Tensors, state: Mapping[str, Any]) -> None:
         older = self._files()
         number = _number(older[-1]) + 1 if older else 0
-        sizes = {name: table.size() for name, table in self._tables.items()}
+        sizes = self.sync_tables()
         write_tensors(
             self._folder.path / f"checkpoint-{number}.safetensors", tensors, {"tables": sizes, "state": state}
         )
         for file in older[:-1]:
             file.unlink()
+
+    def sync_tables(self) -> dict[str, int]:
+        return {name: table.sync() for name, table in self._tables.items()}
 
     def restore(self) -> Checkpoint | None:
         """The newest whole checkpoint. Without one, the tables are emptied and the run starts over."""

@@ -80,8 +80,13 @@ class NumberTable:
         with self.path.open("a", encoding="utf-8", newline="") as file:
             header = "" if file.tell() else ",".join(rows[0]) + "\n"
             file.write(header + "".join(",".join(map(_cell, row.values())) + "\n" for row in rows))
-            file.flush()
-            os.fsync(file.fileno())
+
+    def sync(self) -> int:
+        """Make the rows so far survive a power cut, and give their size."""
+        if self.path.exists():
+            with self.path.open("ab") as file:
+                os.fsync(file.fileno())
+        return self.size()
 
     def size(self) -> int:
         return self.path.stat().st_size if self.path.exists() else 0

@@ -92,6 +92,7 @@ class Driver:
             self._save()
             self._folder.log(f"Stopped and saved at step {self._runtime.steps:,}.")
             raise
+        self._checkpoints.sync_tables()
         write_tensors(self._folder.policy_file, self._weights())
         self._record.status = "done"
         self._write_record()
