@@ -35,6 +35,7 @@ def tables(plan):
         PLAIN.replace(" = ", "\N{NO-BREAK SPACE}= "),
         PLAIN.replace("gray+labels", "Labels + Gray").replace(HEALTH, HEALTH.upper()),
         PLAIN.replace("seeds = 2", "seeds = [0, 1]"),
+        PLAIN + "[evaluation]\nactions = 'Sample'",
         PLAIN.replace("[ppo]\nepochs", "ppo.epochs"),
         PLAIN.replace(f'["{HEALTH}"]', f'"{HEALTH}"'),
     ],

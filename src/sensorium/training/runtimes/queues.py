@@ -84,9 +84,10 @@ class Queues(Runtime):
             playing += self._dispatch(actor % len(self._groups), limit)
         while playing:
             for actor, (experience, episodes) in self.crew.replies(timeout=0.2):
+                # The actor goes on first, so that its core is not idle while the queue is full.
+                playing -= not (time.monotonic() < deadline and self._dispatch(actor, limit))
                 self._queue.put(experience)
                 self._yield.episodes += episodes
-                playing -= not (time.monotonic() < deadline and self._dispatch(actor, limit))
             self.check()
         self._queue.drain()
         return self._yield
