@@ -30,7 +30,7 @@ def charge(part, owner, *methods):
         setattr(owner, name, timed(getattr(owner, name)))
 
 
-def measure(inputs, rollouts):
+def measure(inputs, steps, settings):
     from sensorium.distributions import distribution_over
     from sensorium.doom.engine import Engine
     from sensorium.doom.frame import Frame
@@ -54,7 +54,7 @@ def measure(inputs, rollouts):
     lockstep.Member.spent = lambda _: SPENT
     print(f"| µs per step | {' | '.join(PARTS)} | the rest | in all |\n|{'---|' * 7}")
     for input in inputs:
-        config = resolve(override({"env": HEALTH, "input": input, "device": "cpu"}, REFERENCE_SETTINGS), Path(), {})
+        config = resolve(override({"env": HEALTH, "input": input, "device": "cpu"}, settings), Path(), {})
         task = config.task
         network = Network(task.layout, distribution_over(task.actions), config.network)
         network.calibrate(random_observations(task))
@@ -64,23 +64,25 @@ def measure(inputs, rollouts):
         runtime.start([], lambda: None)
         runtime.advance(runtime.stride)
         [before], began = runtime.crew.call("spent"), time.perf_counter()
-        while runtime.steps < (rollouts + 1) * runtime.stride:
-            runtime.advance((rollouts + 1) * runtime.stride)
+        while runtime.steps < steps:
+            runtime.advance(steps + runtime.stride - 1)
         total, spent = time.perf_counter() - began, runtime.crew.call("spent")[0] - before
         runtime.close()
         seconds = [*(spent[part] for part in PARTS), total - spent.total(), total]
         print(
-            f"| {input} | {' | '.join(f'{1e6 * s / (rollouts * runtime.stride):.0f}' for s in seconds)} |", flush=True
+            f"| {input} | {' | '.join(f'{1e6 * s / (runtime.steps - runtime.stride):.0f}' for s in seconds)} |",
+            flush=True,
         )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("inputs", nargs="*", default=["gray", "depth", "labels", "direct", "gray+labels"])
-    parser.add_argument("--rollouts", type=int, default=12)
+    parser.add_argument("--steps", type=int, default=12_000)
+    parser.add_argument("--defaults", action="store_true", help="ppo's default settings instead")
     parser.add_argument("--as-worker", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.as_worker:
-        measure(args.inputs, args.rollouts)
+        measure(args.inputs, args.steps, {} if args.defaults else REFERENCE_SETTINGS)
     else:
         subprocess.run([sys.executable, *sys.argv, "--as-worker"], env=worker_environment(), check=True)

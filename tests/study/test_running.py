@@ -105,14 +105,15 @@ def test_tuning_chooses_on_other_seeds_than_it_reports(tmp_path):
 
 
 def test_a_noise_sweep_also_scores_the_clean_agents_on_the_noise(tmp_path):
-    spec = SPEC | {"inputs": ["blank", "hint"], "seeds": 1, "sweep": {"hint.noise": [0, 0.5]}}
+    spec = SPEC | {"inputs": ["blank", "hint:delay=1"], "seeds": 1, "sweep": {"hint.noise": [0, 0.5]}}
     sensorium.run_study(spec, tmp_path, quiet=True)
     [transfer] = tmp_path.rglob("transfer/*.json")
     assert json.loads(transfer.read_text())["options"] == {"hint.noise": 0.5}
-    assert json.loads((transfer.parents[1] / "run.json").read_text())["config"]["input"] == "hint"
+    assert json.loads((transfer.parents[1] / "run.json").read_text())["config"]["input"] == "hint:delay=1"
     page = (tmp_path / "report.html").read_text().lower()
     assert "trained clean" in page
     assert "standard deviation of gaussian noise" in page
+    assert "hint.delay: steps by which it arrives late" in page
 
 
 def test_other_peoples_files_are_never_overwritten(tmp_path):

@@ -36,6 +36,14 @@ class Sweep:
     series: list[Series]
 
 
+def _noise_model(key: str, notes: dict[str, str]) -> str | None:
+    """The swept option, and then the options of the same feature that the study holds at other than their defaults."""
+    if key not in notes:
+        return None
+    beside = (other for other in notes if other != key and other.rpartition(".")[0] == key.rpartition(".")[0])
+    return "; ".join([notes[key].rstrip("."), *(f"{other}: {notes[other]}" for other in beside)])
+
+
 def find_sweeps(comparison: Comparison) -> list[Sweep]:
     by_key = defaultdict(list)
     for key, series in (*_trained(comparison), *_transferred(comparison)):
@@ -43,7 +51,10 @@ def find_sweeps(comparison: Comparison) -> list[Sweep]:
             by_key[key].append(series)
     records = [record for cell in comparison.cells for record in cell.records]
     notes = {key: note for record in records for key, note in record.option_notes.items()}
-    sweeps = [Sweep(key, notes.get(key), _baseline(comparison, key, series), series) for key, series in by_key.items()]
+    sweeps = [
+        Sweep(key, _noise_model(key, notes), _baseline(comparison, key, series), series)
+        for key, series in by_key.items()
+    ]
     for sweep in sweeps:
         if sweep.baseline:
             for series in sweep.series:

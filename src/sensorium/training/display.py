@@ -56,7 +56,8 @@ class Display:
             and now - self._spoke.get(key, -_SECONDS_BETWEEN_LINES) >= _SECONDS_BETWEEN_LINES
         ):
             self._spoke[key] = now
-            self._say(f"{job.label}: {progress.steps:,} of {job.steps:,}, {state}{self._time_left()}")
+            count = f"{progress.steps:,} of {job.steps:,} steps, " if job.steps > 1 else ""
+            self._say(f"{job.label}: {count}{state}{self._time_left()}")
 
     def ended(self, job: Job, outcome: Outcome) -> None:
         self._ended += 1
