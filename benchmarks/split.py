@@ -31,14 +31,11 @@ def charge(part, owner, *methods):
 
 
 def measure(inputs, steps, settings):
-    from sensorium.distributions import distribution_over
     from sensorium.doom.engine import Engine
     from sensorium.doom.frame import Frame
     from sensorium.envs.sensors import Sensors
-    from sensorium.networks.model import Network
     from sensorium.networks.predictor import Predictor
     from sensorium.settings import override
-    from sensorium.training.evaluation import random_observations
     from sensorium.training.resolving import resolve
     from sensorium.training.runtimes import lockstep
     from sensorium.training.runtimes.base import Setup
@@ -54,13 +51,8 @@ def measure(inputs, steps, settings):
     lockstep.Member.spent = lambda _: SPENT
     print(f"| µs per step | {' | '.join(PARTS)} | the rest | in all |\n|{'---|' * 7}")
     for input in inputs:
-        config = resolve(override({"env": HEALTH, "input": input, "device": "cpu"}, settings), Path(), {})
-        task = config.task
-        network = Network(task.layout, distribution_over(task.actions), config.network)
-        network.calibrate(random_observations(task))
-        runtime = lockstep.LockstepOnCores(
-            Setup(task, config.learner, network, 0, 200_000, 1, "cpu", config.run.precision)
-        )
+        run = {"env": HEALTH, "input": input, "device": "cpu", "cores": 1, "steps": 200_000}
+        runtime = lockstep.LockstepOnCores(Setup(resolve(override(run, settings), Path(), {}), Path()), Epochs)
         runtime.start([], lambda: None)
         runtime.advance(runtime.stride)
         [before], began = runtime.crew.call("spent"), time.perf_counter()

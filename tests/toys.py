@@ -126,10 +126,32 @@ class Oracle(gymnasium.Env):
         return self.seen, float(self.seen["secret"][0]), True, False, {}
 
 
+class Corridor(gymnasium.Env):
+    """Action 1 moves on with a chance of 0.8, and the third move pays 1. Action 0 ends it for 0.2."""
+
+    observation_space, action_space = spaces.Discrete(4), spaces.Discrete(2)
+
+    def __init__(self):
+        self.P = {
+            s: {0: [(1, s, 0.2, True)], 1: [(0.8, min(s + 1, 3), float(s == 2), s >= 2), (0.2, s, 0, False)]}
+            for s in range(4)
+        }
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.state = 0
+        return 0, {}
+
+    def step(self, action):
+        outcomes = self.P[self.state][action]
+        _, self.state, reward, over = outcomes[int(self.np_random.random() >= outcomes[0][0])]
+        return self.state, reward, over, False, {}
+
+
 class Odd(Constant):
     action_space = spaces.MultiBinary(2)
 
 
-for kind in (LastStep, Recall, Constant, Poisoned, Crashing, Stuck, Unrepeatable, Stamped, Aim, Oracle, Odd):
+for kind in (LastStep, Recall, Constant, Poisoned, Crashing, Stuck, Unrepeatable, Stamped, Aim, Oracle, Corridor, Odd):
     gymnasium.register(f"{kind.__name__}-v0", kind, max_episode_steps=5)
 gymnasium.register("Endless-v0", Unrepeatable, max_episode_steps=997)

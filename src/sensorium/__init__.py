@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from sensorium.api.listing import catalog
     from sensorium.api.playing import load_policy, look, make, watch
     from sensorium.api.runs import evaluate, perceive, train
-    from sensorium.api.studies import plan_study, run_study
+    from sensorium.api.studies import estimate_study, plan_study, run_study
+    from sensorium.api.tables import exact_values, td_values
     from sensorium.doom.engine import Buffers
     from sensorium.features.base import Feature
     from sensorium.report import build_report
@@ -21,13 +22,16 @@ __all__ = [
     "UserError",
     "build_report",
     "catalog",
+    "estimate_study",
     "evaluate",
+    "exact_values",
     "load_policy",
     "look",
     "make",
     "perceive",
     "plan_study",
     "run_study",
+    "td_values",
     "train",
     "watch",
 ]
@@ -37,7 +41,8 @@ _HOMES = {
     "api.listing": ("catalog",),
     "api.playing": ("load_policy", "look", "make", "watch"),
     "api.runs": ("evaluate", "perceive", "train"),
-    "api.studies": ("plan_study", "run_study"),
+    "api.studies": ("estimate_study", "plan_study", "run_study"),
+    "api.tables": ("exact_values", "td_values"),
     "doom.engine": ("Buffers",),
     "features.base": ("Feature",),
     "report": ("build_report",),

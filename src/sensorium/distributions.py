@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
 from sensorium.layout import Arrays
+from sensorium.returns import Floats
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-Floats = NDArray[np.float32]
+Actions: TypeAlias = "spaces.Discrete[Any] | spaces.Box"
 
 
 class Prediction(NamedTuple):
@@ -32,10 +33,14 @@ class Categorical:
     """The first values of those parameters that do not depend on the observation."""
 
     def __init__(self, actions: int) -> None:
-        self.outputs = actions
+        self.actions = self.outputs = actions
+
+    def odds(self, logits: Floats) -> Floats:
+        """In proportion to the probabilities."""
+        return np.asarray(np.exp(logits - logits.max(axis=1, keepdims=True)))
 
     def sample(self, logits: Floats, rngs: Sequence[np.random.Generator]) -> NDArray[Any]:
-        totals = np.exp(logits - logits.max(axis=1, keepdims=True)).cumsum(axis=1)
+        totals = self.odds(logits).cumsum(axis=1)
         thresholds = np.array([rng.random() for rng in rngs]) * totals[:, -1]
         return np.asarray((totals[:, :-1] <= thresholds[:, None]).sum(axis=1))
 
@@ -43,19 +48,56 @@ class Categorical:
         return np.asarray(logits.argmax(axis=1))
 
     def uniform(self, rngs: Sequence[np.random.Generator]) -> NDArray[Any]:
-        return np.array([rng.integers(self.outputs) for rng in rngs])
+        return np.array([rng.integers(self.actions) for rng in rngs])
 
     def for_env(self, actions: NDArray[Any]) -> NDArray[Any]:
         return actions
 
     def shown(self, logits: Floats) -> Floats:
         """For one observation: the probabilities."""
-        weights = np.exp(logits - logits.max())
-        return np.asarray(weights / weights.sum())
+        odds = self.odds(logits[None])[0]
+        return np.asarray(odds / odds.sum())
 
     def log_prob_and_entropy(self, logits: "Tensor", actions: "Tensor") -> tuple["Tensor", "Tensor"]:
         log_probs = logits.log_softmax(1)
         return log_probs.gather(1, actions[:, None]).squeeze(1), -(log_probs.exp() * log_probs).sum(1)
+
+
+class Blurred(Categorical):
+    """With a share of random actions."""
+
+    def __init__(self, actions: int, exploration: float) -> None:
+        super().__init__(actions)
+        self._exploration = exploration
+
+    def odds(self, logits: Floats) -> Floats:
+        return _blur(super().odds(logits), self._exploration)
+
+
+class EpsilonGreedy(Categorical):
+    """Its parameters are action values, of one head after another. It goes by their mean, and breaks ties by lot."""
+
+    def __init__(self, actions: int, exploration: float, heads: int = 1) -> None:
+        super().__init__(actions)
+        self.exploration, self.heads, self.outputs = exploration, heads, heads * actions
+
+    def odds(self, values: Floats) -> Floats:
+        values = self._of_all_heads(values)
+        return _blur(values == values.max(axis=1, keepdims=True), self.exploration)
+
+    def mode(self, values: Floats) -> NDArray[Any]:
+        return super().mode(self._of_all_heads(values))
+
+    def of_heads(self, values: Floats, heads: Sequence[int]) -> Floats:
+        """Parameters that hold one head for each row."""
+        return values.reshape(len(values), self.heads, -1)[range(len(values)), heads]
+
+    def _of_all_heads(self, values: Floats) -> Floats:
+        return values if values.shape[1] == self.actions else values.reshape(len(values), -1, self.actions).sum(1)
+
+
+def _blur(odds: NDArray[Any], share: float) -> Floats:
+    return np.asarray(odds * (1 - share) + odds.sum(axis=1, keepdims=True) * (share / odds.shape[1]))
 
 
 class Gaussian:
@@ -97,5 +139,14 @@ class Gaussian:
 Distribution = Categorical | Gaussian
 
 
-def distribution_over(space: "spaces.Discrete[Any] | spaces.Box") -> Distribution:
+class Behaviour(NamedTuple):
+    """All that it takes to act."""
+
+    predict: Predict
+    distribution: Distribution
+    memory_size: int = 0
+    frames: int = 1
+
+
+def distribution_over(space: Actions) -> Distribution:
     return Gaussian(space) if isinstance(space, spaces.Box) else Categorical(int(space.n))

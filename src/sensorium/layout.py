@@ -1,5 +1,6 @@
 """What each array of an observation is. Environments say it, and networks choose their encoders from it."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -20,6 +21,12 @@ class Slot:
     A list and a set are [rows, features] with rows of zeros for nothing, and only a list's order means something."""
     space: spaces.Box
     role: Role = "actor"
+    binary: bool = False
+    """Every value is 0 or the top of its space, so a bit can store it."""
+    factors: tuple[int, ...] = ()
+    """For a vector of one-hot pieces, the length of each. Only such a vector can index a table."""
+    frames: int = 1
+    """How many moments lie one after another along its first axis."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -39,6 +46,16 @@ class Slot:
 
 
 Layout = dict[str, Slot]
+
+
+def stacked(layout: Layout, frames: int) -> Layout:
+    """Of a network that sees several steps at once."""
+
+    def stack(slot: Slot) -> Slot:
+        low, high = (np.concatenate([bound] * frames) for bound in (slot.space.low, slot.space.high))
+        return dataclasses.replace(slot, space=spaces.Box(low, high, dtype=slot.dtype.type), frames=frames)
+
+    return {key: stack(slot) for key, slot in layout.items()} if frames > 1 else layout
 
 
 def guess_kind(space: spaces.Box) -> Kind:

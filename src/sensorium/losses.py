@@ -20,3 +20,11 @@ def clipped_surrogate(log_ratios: "Tensor", advantages: "Tensor", clip: float) -
 def half_squared_error(predictions: "Tensor", targets: "Tensor") -> "Tensor":
     """mean((prediction − target)²) / 2."""
     return (predictions - targets).square().mean() / 2
+
+
+def weighted_huber(errors: "Tensor", weights: "Tensor | None", limit: float | None) -> "Tensor":
+    """mean(w · h(δ)), where h is δ²/2 up to |δ| = limit and goes on straight from there. Of any shape."""
+    # Taken as constant, the slope gives the same gradient with far fewer steps in the backward pass.
+    settled = errors.detach()
+    slopes = settled if limit is None else settled.clamp(-limit, limit)
+    return ((errors - slopes / 2) * (slopes if weights is None else slopes * weights)).mean()

@@ -9,7 +9,7 @@ from sensorium.distributions import Categorical
 from sensorium.envs.loading import Source
 from sensorium.layout import Slot
 from sensorium.networks.layers import Dense, relu_
-from sensorium.networks.model import Network
+from sensorium.networks.model import ActorCriticNetwork
 from sensorium.networks.optimizer import Optimizer
 from sensorium.networks.predictor import FixedPredictor, Predictor
 from sensorium.networks.settings import NetworkSettings
@@ -18,7 +18,7 @@ from sensorium.training.evaluation import random_observations
 
 
 def network_for(layout, **settings):
-    return Network(layout, Categorical(8), NetworkSettings(**settings))
+    return ActorCriticNetwork(layout, Categorical(8), NetworkSettings(**settings))
 
 
 def samples(layout, count):
@@ -67,7 +67,7 @@ def test_updates_in_parts_equal_pytorchs_adam():
     layout = Source(HEALTH).task("gray+direct").layout
     ours, theirs = Weights(network_for(layout)), network_for(layout)
     optimizer, reference = (
-        Optimizer(ours, (0.95, 0.999), 1e-4),
+        Optimizer(ours, "adam", (0.95, 0.999), 1e-4),
         torch.optim.Adam(theirs.parameters(), 1e-3, (0.95, 0.999), 1e-4),
     )
     gradient, batch = torch.zeros(ours.size), tensors(samples(layout, 1))

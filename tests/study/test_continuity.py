@@ -14,11 +14,13 @@ from sensorium.study.plan import Plan
 from sensorium.study.spec import load_spec
 from sensorium.study.tuning import Tuner
 from sensorium.system import machine
+from sensorium.training.resolving import Offer
 
 
 @pytest.fixture
 def plan(tmp_path):
-    return lambda **changes: Plan(load_spec({"envs": HEALTH, "seeds": 1}, changes), StudyFolder(tmp_path / "out"), 1)
+    folder = StudyFolder(tmp_path / "out")
+    return lambda **changes: Plan(load_spec({"envs": HEALTH, "seeds": 1}, changes), folder, 1, Offer.of_machine())
 
 
 def start(plan):
@@ -43,6 +45,13 @@ def test_a_tuned_preset_brings_its_own_width(plan):
     tune = {"seeds": 1, "network.preset": ["small", "2017"]}
     start(plan(tune=tune))
     assert [job.config.network.width for job in Tuner(plan(tune=tune)).jobs] == [256, 1024]
+
+
+def test_a_swept_optimizer_or_paper_keeps_its_own_defaults_when_the_study_goes_on(plan):
+    sweep = {"dqn.optimizer": ["adam", "sgd"], "dqn.preset": ["none", "2015"]}
+    first = start(plan(agents="dqn", sweep=sweep, steps="10k")).configs
+    assert len({(config.learner.learning_rate, config.network.width) for config in first}) == 3
+    assert [c.table() for c in plan(agents="dqn", sweep=sweep, steps="10k").configs] == [c.table() for c in first]
 
 
 def test_a_study_without_runs_takes_new_settings_whole(plan):

@@ -2,11 +2,11 @@ import threading
 
 import numpy as np
 import pytest
+from in_process import configure
 
-from sensorium.agents.ga3c import GA3C
-from sensorium.distributions import Prediction
-from sensorium.envs.loading import Source
-from sensorium.training.experience import Actor, Batch
+from sensorium.distributions import Behaviour, Categorical, Prediction
+from sensorium.training.actor import Actor
+from sensorium.training.experience import Batch
 from sensorium.training.runtimes.queues import TrainingQueue
 
 
@@ -20,12 +20,12 @@ def fake_policy(observations, memory):
 @pytest.mark.parametrize("memory_size", [0, 1])
 @pytest.mark.parametrize("keep_prediction", [False, True])
 def test_steps_stay_aligned_and_none_spans_two_episodes(memory_size, keep_prediction):
-    task = Source("Stamped-v0", imports=("toys",)).task("raw")
-    actor = Actor(task, GA3C(discount=1, trace=0), range(4), fake_policy, memory_size, seed=0)
+    config = configure("Stamped-v0", "ga3c", discount=1, trace=0)
+    actor = Actor(config, range(4), Behaviour(fake_policy, Categorical(3), memory_size))
     actor.start([])
     ends = finished = 0
     for _ in range(10):
-        batch, episodes = actor.collect(7, keep_prediction)
+        batch, episodes = actor.collect(7, 0, keep_prediction)
         mark, time = batch.observations["raw"].reshape(-1, 2).T
         columns = {key: array.ravel() for key, array in batch.columns.items()}
         last = time == mark % 5

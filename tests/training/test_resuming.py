@@ -10,7 +10,7 @@ import psutil
 import pytest
 from helpers import COMMAND, HEALTH, ROOT, command, has_ended, wait_until
 
-from sensorium.storage.checkpoints import Checkpoints
+from sensorium.storage.checkpoints import Checkpoint, Checkpoints
 from sensorium.storage.run import RunFolder
 from sensorium.storage.tensors import read_tensors
 
@@ -115,10 +115,10 @@ def test_restoring_cuts_the_tables_back(tmp_path):
     checkpoints = Checkpoints(folder)
     for step in range(12):
         folder.progress.append([{"step": step}])
-        checkpoints.save({"weights": np.full(2, step)}, {"step": step})
+        checkpoints.save(Checkpoint({"weights": np.full(2, step)}, {"step": step}))
     folder.progress.append([{"step": 12}])
     assert len(list(tmp_path.glob("checkpoint-*"))) == 2
-    assert checkpoints.restore()[1] == {"step": 11}
+    assert checkpoints.restore().state == {"step": 11}
     assert folder.progress.read()["step"][-1] == 11
     for file in tmp_path.glob("checkpoint-*"):
         file.write_bytes(b"")

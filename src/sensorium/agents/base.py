@@ -1,59 +1,79 @@
 """What learners share."""
 
-from typing import TYPE_CHECKING, Annotated, ClassVar, NamedTuple
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from sensorium.distributions import Actions, Distribution
+from sensorium.layout import Layout
 from sensorium.settings import Count, Settings, Share, Table
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 MOST_GAMES = 1024
 Games = Annotated[int, Field(ge=1, le=MOST_GAMES)]
 Size = Annotated[Count, Field(ge=1, le=10**7)]
 Rate = Annotated[float, Field(ge=0)]
 Decay = Annotated[float, Field(ge=0, lt=1)]
+OptimizerName = Literal["adam", "sgd", "momentum", "nesterov", "adagrad", "rmsprop", "centered_rmsprop", "adadelta"]
 
 
-class Sample(NamedTuple):
-    """A batch of transitions as the network sees them now. Each is a tensor of [batch]."""
-
-    log_probs: "Tensor"
-    entropies: "Tensor"
-    values: "Tensor"
-    acting_log_probs: "Tensor"
-    """Under the policy that took the actions."""
-    advantages: "Tensor"
-    """Over the value that was estimated while acting."""
-    returns: "Tensor"
+def between(first: float, last: float, progress: float) -> float:
+    return first + min(progress, 1) * (last - first)
 
 
 class Learner(Settings):
-    """A learner's table of settings, and its loss. The defaults written in a subclass are those for Doom."""
+    """A learner's table of settings. The defaults written in a subclass are those for Doom."""
 
     runtime: ClassVar[str]
-    network_defaults: ClassVar[Table] = {}
-    vector_defaults: ClassVar[Table] = {}
-    """What differs in environments without images."""
+    defaults: ClassVar[dict[str, Table]] = {}
+    """What differs for each of a task's `families`. A key may be one of the network's."""
+    presets: ClassVar[dict[str, Table]] = {}
+    """Likewise, for each value of its setting `preset`."""
+    uses_gpu: ClassVar[bool] = False
+    continuous: ClassVar[bool] = False
+    """Whether it takes continuous actions."""
 
     discount: Share = 0.99
-    trace: Share = 1
-    """λ of the λ-return."""
+
+    @property
+    def games(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def useful_cores(self) -> int:
+        return 1
+
+    @property
+    def processes(self) -> int:
+        """How many it needs however few cores it has."""
+        return 1
+
+    def unfit_for(self, layout: Layout) -> str | None:
+        """Why it cannot learn from such observations."""
+        return None
+
+    def distribution(self, actions: Actions, progress: float | None = None) -> Distribution:
+        """`progress` runs from 0 to 1 over the budget. Without it, this is the one for evaluation."""
+        raise NotImplementedError
+
+
+class NetworkLearner(Learner):
+    uses_gpu = True
+
     learning_rate: Rate
     final_learning_rate: Rate
-    entropy: Rate
-    final_entropy: Rate
-    value_weight: Rate = 1
+    optimizer: OptimizerName = "adam"
     beta1: Decay = 0.9
     beta2: Decay = 0.999
     epsilon: float = Field(default=1e-6, gt=0)
     max_gradient_norm: Rate = 0
     """0 leaves gradients as they are."""
+    reward_clip: Rate = 0
+    """0 leaves rewards as they are."""
+    normalise_returns: bool = True
 
     @property
-    def games(self) -> int:
-        raise NotImplementedError
+    def useful_cores(self) -> int:
+        return max(1, self.games // 4)
 
     @property
     def batch_size(self) -> int:
@@ -62,68 +82,60 @@ class Learner(Settings):
 
     @property
     def transitions_held(self) -> int:
-        """About how many are in memory at once."""
-        raise NotImplementedError
-
-    def loss(self, sample: Sample, progress: float) -> "Tensor":
-        """`progress` runs from 0 to 1 over the budget."""
+        """About how many are in memory at once, apart from a replay's."""
         raise NotImplementedError
 
     def rate(self, progress: float) -> float:
-        return self.learning_rate + progress * (self.final_learning_rate - self.learning_rate)
-
-    def entropy_weight(self, progress: float) -> float:
-        return self.entropy + progress * (self.final_entropy - self.entropy)
+        return between(self.learning_rate, self.final_learning_rate, progress)
 
     def shrink(self, gradient_norm: float) -> float:
         """What the gradient is divided by."""
         return max(1, gradient_norm / self.max_gradient_norm) if self.max_gradient_norm else 1
 
 
-class LockstepLearner(Learner):
-    """Every game plays a rollout with the same weights, and then all of it is learned from."""
+class OnPolicy(NetworkLearner):
+    """It learns from λ-returns of the play that it has just seen."""
 
-    runtime = "lockstep"
+    trace: Share = 1
+
+
+class InLockstep(NetworkLearner):
+    """Every game plays a rollout with the same weights, and then it learns."""
 
     envs: Games
     rollout: Size
-    minibatch: Size
-    epochs: int = Field(ge=1, le=1000)
-    normalise_advantages: bool = True
-    normalise_returns: bool = True
 
     @property
     def games(self) -> int:
         return self.envs
 
-    @property
-    def batch_size(self) -> int:
-        return min(self.minibatch, self.envs * self.rollout)
 
-    @property
-    def transitions_held(self) -> int:
-        return 2 * self.envs * self.rollout
+class Asynchronous(OnPolicy):
+    """Workers play and learn on their own copies of the network, and update the shared one without a lock."""
 
+    runtime = "shared_weights"
+    uses_gpu = False
 
-class QueueLearner(Learner):
-    """Actors play on while the one model is being trained."""
-
-    runtime = "queues"
-
-    actors: Games
-    predictors: int = Field(ge=1, le=64)
-    trainers: int = Field(ge=1, le=64)
-    lookahead: Size
-    batch: Size
+    workers: int = Field(default=4, ge=1, le=256)
+    envs_per_worker: int = Field(default=8, ge=1, le=256)
+    lookahead: Size = 8
 
     @property
     def games(self) -> int:
-        return self.actors
+        return self.workers * self.envs_per_worker
+
+    @property
+    def useful_cores(self) -> int:
+        return self.workers
+
+    @property
+    def processes(self) -> int:
+        return self.workers
 
     @property
     def batch_size(self) -> int:
-        return self.batch
+        return self.envs_per_worker * self.lookahead
 
     @property
     def transitions_held(self) -> int:
-        return 4 * (self.actors * self.lookahead + self.trainers * self.batch)
+        return 2 * self.games * self.lookahead

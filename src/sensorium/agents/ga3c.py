@@ -1,25 +1,36 @@
 """GA3C, with the settings of the 2017 study."""
 
-from typing import TYPE_CHECKING, ClassVar
-
 from pydantic import Field
 
-from sensorium import losses
-from sensorium.agents.base import Decay, Games, QueueLearner, Rate, Sample, Size
-from sensorium.settings import Table
+from sensorium.agents.actor_critic import ActorCritic
+from sensorium.agents.base import Decay, Games, Rate, Size
 
-if TYPE_CHECKING:
-    from torch import Tensor
+MOST_THREADS = 64
 
 
-class GA3C(QueueLearner):
+class GA3C(ActorCritic):
     """Advantage actor-critic with queues for prediction and training, as in the 2017 study. Asynchronous."""
 
-    network_defaults: ClassVar[Table] = {"preset": "2017", "normalise_inputs": False}
+    runtime = "queues"
+    defaults = {
+        "images": {"network.preset": "2017", "network.normalise_inputs": False},
+        "vectors": {
+            "normalise_returns": True,
+            "lookahead": 16,
+            "batch": 128,
+            "learning_rate": 7e-4,
+            "beta1": 0.9,
+            "entropy": 0.003,
+            "final_entropy": 0,
+            "max_gradient_norm": 1,
+        },
+    }
 
     actors: Games = 32
-    predictors: int = Field(default=1, ge=1, le=64)
-    trainers: int = Field(default=3, ge=1, le=64)
+    predictors: int = Field(default=1, ge=1, le=MOST_THREADS)
+    trainers: int = Field(default=3, ge=1, le=MOST_THREADS)
+    balance: bool = False
+    """Tune those three counts while it runs. `actors` is then the most that may play at once."""
     lookahead: Size = 5
     batch: Size = 32
     learning_rate: Rate = 7e-4
@@ -27,10 +38,16 @@ class GA3C(QueueLearner):
     entropy: Rate = 1e-2
     final_entropy: Rate = 1e-4
     beta1: Decay = 0.95
+    normalise_returns: bool = False
 
-    def loss(self, sample: Sample, progress: float) -> "Tensor":
-        return (
-            losses.policy_gradient(sample.log_probs, sample.returns - sample.values.detach())
-            + self.value_weight * losses.half_squared_error(sample.values, sample.returns)
-            - self.entropy_weight(progress) * sample.entropies.mean()
-        )
+    @property
+    def games(self) -> int:
+        return self.actors
+
+    @property
+    def batch_size(self) -> int:
+        return self.batch
+
+    @property
+    def transitions_held(self) -> int:
+        return 4 * (self.actors * self.lookahead + self.trainers * self.batch)

@@ -1,29 +1,33 @@
 """Proximal policy optimisation."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
 from sensorium import losses
-from sensorium.agents.base import Games, LockstepLearner, Rate, Sample, Size
-from sensorium.settings import Share, Table
+from sensorium.agents.actor_critic import LockstepActorCritic, Sample
+from sensorium.agents.base import Games, Rate, Size
+from sensorium.settings import Share
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 
-class PPO(LockstepLearner):
+class PPO(LockstepActorCritic):
     """Proximal policy optimisation, in lockstep. It repeats bit for bit from its seed."""
 
-    vector_defaults: ClassVar[Table] = {
-        "rollout": 64,
-        "minibatch": 256,
-        "epochs": 6,
-        "discount": 0.99,
-        "trace": 0.9,
-        "learning_rate": 1.5e-3,
-        "entropy": 0.003,
-        "final_entropy": 0,
+    defaults = {
+        "vectors": {
+            "rollout": 64,
+            "minibatch": 256,
+            "epochs": 6,
+            "discount": 0.99,
+            "trace": 0.9,
+            "learning_rate": 1.5e-3,
+            "entropy": 0.003,
+            "final_entropy": 0,
+        },
+        "atari": {"discount": 0.99, "trace": 0.95, "rollout": 32, "epochs": 2, "entropy": 0.01, "final_entropy": 0.001},
     }
 
     envs: Games = 16
@@ -39,9 +43,13 @@ class PPO(LockstepLearner):
     final_entropy: Rate = 0.005
     max_gradient_norm: Rate = 1
 
-    def loss(self, sample: Sample, progress: float) -> "Tensor":
-        return (
-            losses.clipped_surrogate(sample.log_probs - sample.acting_log_probs, sample.advantages, self.clip)
-            + self.value_weight * losses.half_squared_error(sample.values, sample.returns)
-            - self.entropy_weight(progress) * sample.entropies.mean()
-        )
+    @property
+    def passes(self) -> int:
+        return self.epochs
+
+    @property
+    def batch_size(self) -> int:
+        return min(self.minibatch, self.envs * self.rollout)
+
+    def policy_loss(self, sample: Sample) -> "Tensor":
+        return losses.clipped_surrogate(sample.log_probs - sample.acting_log_probs, sample.advantages, self.clip)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from sensorium.agents import AGENTS
 from sensorium.doom.loading import SUMMARIES
+from sensorium.envs.bins import BINS, Bins
 from sensorium.envs.gym_parts import GymPart
 from sensorium.features.known import known_features
 from sensorium.settings import Settings
@@ -25,10 +26,15 @@ class Entry:
 
 def catalog() -> dict[str, dict[str, Entry]]:
     """Environments, inputs, agents and built-in studies, each by name."""
-    environments = SUMMARIES | {"FILE.cfg": "Your own Doom scenario.", "ID": "Any Gymnasium id, such as CartPole-v1."}
+    environments = SUMMARIES | {
+        "FILE.cfg": "Your own Doom scenario.",
+        "ID": "Any Gymnasium id, such as CartPole-v1.",
+        "ALE/GAME-v5": "An Atari game, with the inputs gray, ram and raw.",
+    }
+    inputs: dict[str, type[Settings]] = {**known_features(), "raw": GymPart, BINS: Bins}
     return {
         "environments": {name: Entry(summary) for name, summary in environments.items()},
-        "inputs": {name: _entry(kind) for name, kind in (known_features() | {"raw": GymPart}).items()},
+        "inputs": {name: _entry(kind) for name, kind in inputs.items()},
         "agents": {name: _entry(kind) for name, kind in AGENTS.items()},
         "studies": {name: Entry(summary) for name, summary in built_in_studies().items()},
     }

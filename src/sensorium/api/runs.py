@@ -13,14 +13,16 @@ from sensorium.storage.files import check_unclaimed, check_writable
 from sensorium.storage.perception import PerceptionRecord
 from sensorium.storage.run import RunFolder
 from sensorium.storage.study import StudyFolder
+from sensorium.system.cluster import joined
 from sensorium.system.cores import usable_cores
-from sensorium.training.channel import Job
+from sensorium.training.channel import Job, Outcome
 from sensorium.training.config import MOST_CORES, MOST_EPISODES, EvaluationSettings, PerceptionSettings, Seed
 from sensorium.training.continuity import kept_settings
 from sensorium.training.display import run_with_display
-from sensorium.training.resolving import perception_models, resolve, source_of
+from sensorium.training.placing import check_place, check_size, train_all
+from sensorium.training.resolving import Offer, perception_models, resolve, source_of
 from sensorium.training.side_jobs import EvaluateJob, PerceiveJob, Scores
-from sensorium.training.train_job import TrainJob, check_ready
+from sensorium.training.train_job import TrainJob
 from sensorium.training.trained import Trained
 
 
@@ -49,25 +51,29 @@ def train(
     seed: int | None = None,
     cores: int | None = None,
     device: str | None = None,
+    ray: str | None = None,
     settings: Mapping[str, Any] | None = None,
     quiet: bool = False,
 ) -> RunResult:
     """Train one run into the folder `out`, or go on with the one that is there.
 
-    `settings` has a study file's keys, such as `{"ppo.epochs": 1}`. Raises `RunError` if the run fails.
+    `settings` has a study file's keys, such as `{"ppo.epochs": 1}`. `ray` is the address of a cluster to train on.
+    Raises `RunError` if the run fails.
     """
     folder = RunFolder(Path(out).expanduser())
     named = {"env": env, "input": input, "agent": agent, "steps": steps, "seed": seed, "cores": cores, "device": device}
     table = override({key: value for key, value in named.items() if value is not None}, settings or {})
     earlier = folder.record() if folder.record_file.is_file() else None
-    config = resolve(table, Path.cwd(), kept_settings(earlier) if earlier else {})
-    job = TrainJob(folder, config, f"{config.run.env} {config.run.input}")
-    if job.earlier() is None:
-        check_unclaimed([*folder.contents(), StudyFolder(folder.path).record_file])
-    if earlier is None or earlier.status != "done":
-        check_writable(folder.path)
-        check_ready(config)
-        _do(job, quiet)
+    with joined(ray) as cluster:
+        config = resolve(table, Path.cwd(), kept_settings(earlier) if earlier else {}, Offer.of(cluster))
+        job = TrainJob(folder, config, f"{config.run.env} {config.run.input}")
+        if job.earlier() is None:
+            check_unclaimed([*folder.contents(), StudyFolder(folder.path).record_file])
+        if earlier is None or earlier.status != "done":
+            check_writable(folder.path)
+            check_size(config, cluster)
+            check_place(config, cluster)
+            _result(*train_all([job], 1, cluster, quiet))
     record = folder.record()
     return RunResult(folder.path, record.steps, record.train_seconds, folder.final("score"))
 
@@ -129,7 +135,10 @@ def perceive(
 
 
 def _do(job: Job, quiet: bool) -> Any:
-    [outcome] = run_with_display([job], 1, quiet)
+    return _result(*run_with_display([job], 1, quiet))
+
+
+def _result(outcome: Outcome) -> Any:
     if outcome.status == "failed":
         raise RunError(outcome.result)
     return outcome.result

@@ -25,6 +25,7 @@ Run = Annotated[Path, Argument(help="The folder of a finished run.")]
 Changes = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the study file, such as ppo.epochs=1.")
 ]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Train on this Ray cluster: HOST:PORT, or auto.")]
 OtherInput = Annotated[str | None, Option(help="Other options than in training, such as labels:miss=0.3.")]
 
 
@@ -34,13 +35,17 @@ def study(
     out: Annotated[Path | None, Option(help="The study's folder.  [default: results/NAME]")] = None,
     cores: Annotated[int | None, Option(help="Cores to use in all.  [default: all]")] = None,
     changes: Changes = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Only print the grid and its size.")] = False,
+    ray: Ray = None,
+    shard: Annotated[str | None, Option(metavar="I/N", help="Train only slice I of N, from 1.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only print the grid, and estimate time and memory.")] = False,
 ) -> None:
     """Train a study's runs and write its report. Run again, it goes on where it stopped."""
+    options: dict[str, Any] = {"cores": cores, "ray": ray, "shard": shard, "settings": _settings(changes)}
     if dry_run:
-        print(sensorium.plan_study(spec, out, cores=cores, settings=_settings(changes)))
+        print(sensorium.plan_study(spec, out, **options), flush=True)
+        print(sensorium.estimate_study(spec, out, **options))
         return
-    result = sensorium.run_study(spec, out, cores=cores, settings=_settings(changes))
+    result = sensorium.run_study(spec, out, **options)
     print(f"{result.verdict}\n\nReport: {result.report.absolute()}")
     if result.failures:
         raise RunError(f"{len(result.failures)} of the runs. The report and each run's log.txt give the cause.")
@@ -56,6 +61,7 @@ def train(
     seed: Annotated[int | None, Option(help="[default: 0]")] = None,
     cores: Annotated[int | None, Option(help="[default: as many as help]")] = None,
     device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    ray: Ray = None,
     changes: Changes = None,
 ) -> None:
     """Train one run. Run again, it goes on where it stopped."""
@@ -68,6 +74,7 @@ def train(
         seed=seed,
         cores=cores,
         device=device,
+        ray=ray,
         settings=_settings(changes),
     )
     score = "" if run.score is None else f"Score {run.score:.4g}. "

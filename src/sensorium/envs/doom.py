@@ -145,7 +145,7 @@ def doom_task(scenario: Scenario, features: Input[Feature]) -> Task:
         layout=sensors.layout,
         actions=spaces.Discrete(len(scenario.actions)),
         build=functools.partial(DoomEnv, scenario, features),
-        visual=True,
+        families=("images",),
         bytes_per_game=_ENGINE_BYTES,
         facts=TaskFacts(
             score=scenario.score_meaning,

@@ -1,19 +1,24 @@
 """Any Gymnasium environment, with the keys of its observation as inputs."""
 
 import functools
+from collections.abc import Collection
 from contextlib import closing
-from typing import Any, SupportsFloat
+from typing import Any, SupportsFloat, cast
 
 import gymnasium
 from gymnasium import spaces
 
+from sensorium.envs import atari, published
+from sensorium.envs.bins import BINS, Binner, Bins, can_be_binned
 from sensorium.envs.delay import Delay
 from sensorium.envs.gym_parts import SUPPORTED, Converter, GymPart, usable
 from sensorium.envs.task import Task
 from sensorium.errors import UserError, describe
+from sensorium.features.base import Part
 from sensorium.features.inputs import Input, parse_input
 from sensorium.features.noise import Chance
 from sensorium.layout import Arrays, guess_kind, observation_space
+from sensorium.mdp import Model
 from sensorium.settings import flatten
 
 RAW = "raw"
@@ -22,11 +27,18 @@ LONGEST_EPISODE = 27_000
 
 
 class GymEnv(gymnasium.Env[Arrays, Any]):
-    def __init__(self, name: str, parts: Input[GymPart], render_mode: str | None = None) -> None:
-        self.env = _make(name, render_mode)
+    def __init__(self, name: str, parts: Input[Part], render_mode: str | None = None, restart_after: int = 0) -> None:
+        self.env = _make(name, render_mode, {own for own, _ in parts.parts})
+        if restart_after:
+            self.env = gymnasium.wrappers.TimeLimit(published.StartAnywhere(self.env), restart_after)
         self.metadata, self.render_mode = self.env.metadata, render_mode
         offered = _offered(self.env.observation_space)
-        self._converters = [(own, part.key(own), Converter(own, part, offered[own])) for own, part in parts.parts]
+        self._converters = [
+            (BINS, part.key(own), Binner(part, self.env.observation_space))
+            if isinstance(part, Bins)
+            else (own, part.key(own), Converter(own, cast(GymPart, part), offered[own]))
+            for own, part in parts.parts
+        ]
         self._delays = {part.key(own): part.delay for own, part in parts.parts}
         self._is_dict = isinstance(self.env.observation_space, spaces.Dict)
         self.layout = {key: converter.slot for _, key, converter in self._converters}
@@ -63,29 +75,42 @@ class GymEnv(gymnasium.Env[Arrays, Any]):
 
     def _convert(self, observation: Any) -> Arrays:
         values = dict(flatten(observation)) if self._is_dict else {RAW: observation}
+        values.setdefault(BINS, observation)
         return self._delay({key: convert(values[own], self._chances[key]) for own, key, convert in self._converters})
 
 
 def gym_task(name: str, text: str | None) -> Task:
-    offered = _offered(_observation_space(name))
-    text = text or RAW
+    space, is_atari = _observation_space(name), atari.is_atari(name)
+    offered = _offered(space)
+    text = text or (atari.DEFAULT_INPUT if is_atari else RAW)
     if text.strip().lower() == RAW and RAW not in offered:
         text = "+".join(key for key, space in offered.items() if usable(space))
         if not text:
             raise UserError(f"No key of the observations of {name} can be used. Supported are {SUPPORTED}.")
-    parts = parse_input(text, dict.fromkeys(sorted(offered), GymPart))
+    known: dict[str, type[Part]] = dict.fromkeys(sorted(offered), GymPart)
+    parts = parse_input(text, known | {BINS: Bins} if BINS not in known and can_be_binned(space) else known)
+    visual = any(isinstance(part, spaces.Box) and guess_kind(part) == "image" for part in offered.values())
     with closing(GymEnv(name, parts)) as env:
         assert isinstance(env.action_space, spaces.Discrete | spaces.Box)
+        restartable = published.can_start_anywhere(env.env)
+        kinds = {"images": visual, "vectors": not visual, "atari": is_atari, "restartable": restartable}
         return Task(
             input=parts,
             layout=env.layout,
             actions=env.action_space,
             build=functools.partial(GymEnv, name, parts),
-            visual=any(isinstance(space, spaces.Box) and guess_kind(space) == "image" for space in offered.values()),
-            bytes_per_game=2**20,
+            families=tuple(name for name, fits in kinds.items() if fits),
+            bytes_per_game=2**22 if is_atari else 2**20,
             foreign=True,
-            modules=_home(env.env),
+            modules=("ale_py",) if is_atari else _home(env.env),
+            started_anywhere=functools.partial(GymEnv, name, parts, None) if restartable else None,
+            model=functools.partial(_model, name) if str(parts) == RAW and published.has_model(env.env) else None,
         )
+
+
+def _model(name: str) -> Model:
+    with closing(_make(name)) as env:
+        return published.read_model(env)
 
 
 def _home(env: gymnasium.Env[Any, Any]) -> tuple[str, ...]:
@@ -99,7 +124,9 @@ def _observation_space(name: str) -> spaces.Space[Any]:
         return env.observation_space
 
 
-def _make(name: str, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
+def _make(name: str, render_mode: str | None = None, keys: Collection[str] = ()) -> gymnasium.Env[Any, Any]:
+    if atari.is_atari(name):
+        return gymnasium.wrappers.TimeLimit(atari.AtariEnv(name, keys, render_mode), LONGEST_EPISODE)
     options: dict[str, Any] = {"render_mode": render_mode} if render_mode else {}
     try:
         env = gymnasium.make(name, disable_env_checker=True, **options)

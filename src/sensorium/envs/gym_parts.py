@@ -53,7 +53,10 @@ class Converter:
         self._bytes = self._kind == "image" and box.dtype == np.uint8
         self._dtype: Any = np.int16 if self._kind == "grid" else np.uint8 if self._bytes else np.float32
         self._pixel_noise = PixelNoise(noise=min(part.noise, 1), dropout=part.dropout)
-        self.slot = Slot(self._kind, self._space(box), part.role)
+        clean = not (part.noise or part.dropout)
+        factors = _factors(space) if clean and self._kind == "vector" else ()
+        binary = bool(factors) or (clean and isinstance(space, spaces.MultiBinary))
+        self.slot = Slot(self._kind, self._space(box), part.role, binary, factors)
 
     def __call__(self, value: Any, chance: Chance) -> NDArray[Any]:
         if self._flattened is not None:
@@ -101,6 +104,16 @@ def _as_box(space: spaces.Space[Any]) -> spaces.Box | None:
     if isinstance(space, spaces.MultiBinary):
         return spaces.Box(0, 1, space.shape, np.int8)
     return space if isinstance(space, spaces.Box) else None
+
+
+def _factors(space: spaces.Space[Any]) -> tuple[int, ...]:
+    """The lengths of the one-hot pieces that it is flattened into, if it has no other pieces."""
+    if isinstance(space, spaces.Tuple):
+        parts = [_factors(part) for part in space]
+        return sum(parts, ()) if all(parts) else ()
+    if isinstance(space, spaces.MultiDiscrete) and len(space.shape) == 1:
+        return tuple(space.nvec.tolist())
+    return (int(space.n),) if isinstance(space, spaces.Discrete) else ()
 
 
 def _check(name: str, kind: Kind, box: spaces.Box) -> None:

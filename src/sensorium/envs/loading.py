@@ -13,6 +13,7 @@ import gymnasium
 
 from sensorium.doom.loading import SUMMARIES, DoomSettings, named_scenario, own_scenario
 from sensorium.doom.scenarios import Scenario
+from sensorium.envs import atari
 from sensorium.envs.doom import doom_task
 from sensorium.envs.gym import gym_task
 from sensorium.envs.task import Task
@@ -83,6 +84,8 @@ def find_env(name: str) -> str:
     module, colon, plain = name.strip().rpartition(":")
     if colon:
         run_import(module)
+    if plain.lower() not in map(str.lower, (*gymnasium.registry, *SUMMARIES)):
+        atari.register_games(plain)
     spellings = {known.lower(): known for known in (*gymnasium.registry, *([] if colon else SUMMARIES))}
     if plain not in gymnasium.registry and plain.lower() not in spellings:
         raise unknown("environment", plain, spellings.values())

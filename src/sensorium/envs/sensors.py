@@ -41,7 +41,7 @@ class Sensors:
             for own, key in keys.items():
                 if key in self.layout:
                     raise UserError(f"Two features of {features} both give an array named {key!r}.")
-                self.layout[key] = Slot(feature.kind(boxes[own]), boxes[own], feature.role)
+                self.layout[key] = Slot(feature.kind(boxes[own]), boxes[own], feature.role, feature.binary)
                 self.captions[key] = feature.captions(scenario)
                 self._delays[key] = feature.delay
 
@@ -74,6 +74,8 @@ class Sensors:
                 raise UserError(f"The feature {sensor.name!r} returned {array.dtype}, but its space has {slot.dtype}.")
             if slot.dtype.kind != "f" and ((array < slot.space.low) | (array > slot.space.high)).any():
                 raise UserError(f"The feature {sensor.name!r} returned values outside its space, {slot.space}.")
+            if slot.binary and not np.isin(array, (0, slot.space.high.max())).all():
+                raise UserError(f"The feature {sensor.name!r} is binary, but returned values between its bounds.")
             checked[own] = array.astype(slot.dtype)
         return checked
 

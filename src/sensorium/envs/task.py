@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 from sensorium.features.inputs import Input
 from sensorium.layout import Arrays, Layout
+from sensorium.mdp import Model
 from sensorium.storage.run import TaskFacts
 
 Env = gymnasium.Env[Arrays, Any]
@@ -21,8 +22,8 @@ class Task:
     actions: "spaces.Discrete[Any] | spaces.Box"
     build: Callable[[str | None], Env]
     """Takes the render mode. An episode's last `info` has its `score`, and each of the `measures`."""
-    visual: bool
-    """Whether the environment has images at all. Defaults depend on this, and never on the input."""
+    families: tuple[str, ...]
+    """`vectors` or `images`, and perhaps `atari` or `restartable`. Defaults depend on this alone."""
     bytes_per_game: int
     """A rough figure, for checking memory before a run starts."""
     facts: TaskFacts = field(default_factory=TaskFacts)
@@ -36,6 +37,15 @@ class Task:
     """It runs a user's code or map, which is tried out before any training."""
     modules: tuple[str, ...] = ()
     """Where its features or its environment are defined, if not in Sensorium or Gymnasium."""
+
+    model: Callable[[], Model] | None = None
+    """If the environment publishes one, and the input is its state."""
+    started_anywhere: Callable[[int], Env] | None = None
+    """Builds it with episodes that begin in any state, and last at most so many steps."""
+
+    @property
+    def visual(self) -> bool:
+        return "images" in self.families
 
     @property
     def observation_bytes(self) -> int:

@@ -33,6 +33,8 @@ class Feature(Part):
     """A view of a Doom game. A subclass with a `name` can be used in any input."""
 
     name: ClassVar[str]
+    binary: ClassVar[bool] = False
+    """Every value is 0 or the top of its space. Replay then stores it as bits."""
     registry: ClassVar[dict[str, type["Feature"]]] = {}
 
     def __init_subclass__(cls, **keywords: Any) -> None:

@@ -24,6 +24,7 @@ class Labels(ImageFeature, Detector):
     """A binary channel for each class of object. A pixel is on if the object touches it, so far ones still show."""
 
     name = "labels"
+    binary = True
     noise: Share = Field(default=0, description="share of pixels that are flipped, drawn anew each step")
 
     def buffers(self, scenario: Scenario) -> Buffers:

@@ -11,7 +11,7 @@ from torch.nn import functional
 from sensorium.layout import Arrays, Slot
 from sensorium.networks.layers import Dense, relu_
 from sensorium.networks.scaling import Scale
-from sensorium.networks.settings import PRESETS, Convolution, NetworkSettings
+from sensorium.networks.settings import PRESETS, Convolution, NetworkSettings, Preset
 
 Activation = Callable[[Tensor], Tensor]
 ACTIVATIONS: dict[str, Activation] = {
@@ -21,6 +21,7 @@ ACTIVATIONS: dict[str, Activation] = {
     "silu": functional.silu,
 }
 _ROW_FILTERS, _SET_FILTERS, _EMBEDDING = 16, 64, 16
+_FLAT_WIDTH = 256
 
 
 class Encoder(nn.Module):
@@ -33,6 +34,16 @@ class Encoder(nn.Module):
         """Called once the scales are fitted to the same samples."""
 
 
+class Residual(nn.Module):
+    def __init__(self, filters: int, activate: Activation) -> None:
+        super().__init__()
+        self._activate = activate
+        self.inner, self.outer = (nn.Conv2d(filters, filters, 3, padding=1) for _ in range(2))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self._activate(x + self.outer(self._activate(self.inner(x))))
+
+
 class Images(Encoder):
     """Convolutions over images of one size and type, stacked as channels.
 
@@ -43,8 +54,9 @@ class Images(Encoder):
     mean: Tensor
     factor: Tensor
 
-    def __init__(self, scales: Mapping[str, Scale], convolutions: Sequence[Convolution], activate: Activation) -> None:
+    def __init__(self, scales: Mapping[str, Scale], preset: Preset, activate: Activation) -> None:
         super().__init__()
+        convolutions = preset.convolutions
         self.keys, self._scales, self._activate = list(scales), list(scales.values()), activate
         first, *others = convolutions
         channels = sum(scale.slot.shape[0] for scale in self._scales)
@@ -59,9 +71,10 @@ class Images(Encoder):
         self.layers = nn.ModuleList([nn.Conv2d(channels * block**2, first.filters, first.size // block)])
         for before, layer in zip(convolutions, others, strict=False):
             self.layers.append(nn.Conv2d(before.filters, *layer))
-        self.layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.blocks = nn.ModuleList(Residual(layer.filters, activate) for layer in convolutions if preset.residual)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.width = convolutions[-1].filters * _output_area(self._scales[0].slot, convolutions)
-        self._layers = list(self.layers)
+        self._layers = list(itertools.zip_longest(self.layers, self.blocks))
         self.register_buffer("mean", self._by_block("mean"))
         self.register_buffer("factor", self._by_block("factor"))
 
@@ -73,8 +86,10 @@ class Images(Encoder):
     def forward(self, dtype: torch.dtype, *images: Tensor) -> Tensor:
         x = self._blocks(torch.constant_pad_nd(torch.cat(images, 1) if len(images) > 1 else images[0], self._padding))
         x = x.to(dtype).sub_(self.mean.to(dtype)).mul_(self.factor.to(dtype)).permute(0, 3, 1, 2)
-        for layer in self._layers:
+        for layer, block in self._layers:
             x = self._activate(layer.forward(x))
+            if block is not None:
+                x = block.forward(x)
         return x.permute(0, 2, 3, 1).flatten(1)
 
     def _blocks(self, x: Tensor) -> Tensor:
@@ -107,14 +122,15 @@ class Rows(Encoder):
         rows, features = scale.slot.shape
         self.keys, self._scales, self._activate, self._ordered = [key], [scale], activate, scale.slot.kind == "list"
         self.layer = nn.Linear(features, _ROW_FILTERS if self._ordered else _SET_FILTERS)
-        self.width = rows * _ROW_FILTERS if self._ordered else 2 * _SET_FILTERS
+        self.width = rows * _ROW_FILTERS if self._ordered else 2 * _SET_FILTERS * scale.slot.frames
+        self._frames = scale.slot.frames
 
     def forward(self, dtype: torch.dtype, rows: Tensor) -> Tensor:
         x = self._activate(self.layer(self._scales[0](rows).to(dtype)))
         if self._ordered:
             return x.flatten(1)
-        x = x * rows.any(-1, keepdim=True)
-        return torch.cat([x.sum(1) / rows.shape[1] ** 0.5, x.amax(1)], 1)
+        x = (x * rows.any(-1, keepdim=True)).view(len(x), self._frames, -1, _SET_FILTERS)
+        return torch.cat([x.sum(2) / x.shape[2] ** 0.5, x.amax(2)], 2).flatten(1)
 
 
 class Grid(Encoder):
@@ -150,7 +166,7 @@ class Grid(Encoder):
 class Tower(nn.Module):
     def __init__(self, scales: Mapping[str, Scale], settings: NetworkSettings) -> None:
         super().__init__()
-        self._activate = ACTIVATIONS[settings.activation]
+        self._activate, self.width = ACTIVATIONS[settings.activation], settings.width
         self._encoders = _encoders(scales, settings)
         self.encoders = nn.ModuleList(self._encoders)
         self.dense = Dense(sum(encoder.width for encoder in self._encoders), settings.width)
@@ -163,13 +179,33 @@ class Tower(nn.Module):
         return self._activate(self.norm(x) if self.norm else x).float()
 
 
+class Flat(nn.Module):
+    """In place of a tower: the input itself, scaled, with each cell of a grid one-hot. It has no weights."""
+
+    def __init__(self, scales: Mapping[str, Scale], settings: NetworkSettings) -> None:
+        super().__init__()
+        self._scales = dict(scales)
+        self._categories = {key: int(s.slot.space.high.max()) + 1 for key, s in scales.items() if s.slot.kind == "grid"}
+        self.width = sum(scale.slot.size * self._categories.get(key, 1) for key, scale in scales.items())
+
+    def forward(self, observations: Mapping[str, Tensor]) -> Tensor:
+        parts = [
+            functional.one_hot(observations[key].long(), self._categories[key])
+            if key in self._categories
+            else scale(observations[key])
+            for key, scale in self._scales.items()
+        ]
+        # A step of the optimizer moves every weight, so its effect would otherwise grow with the size of the input.
+        return torch.cat([part.flatten(1).float() for part in parts], 1) * min(1, _FLAT_WIDTH / self.width)
+
+
 def _encoders(scales: Mapping[str, Scale], settings: NetworkSettings) -> list[Encoder]:
-    activate, convolutions = ACTIVATIONS[settings.activation], PRESETS[settings.preset].convolutions
+    activate, preset = ACTIVATIONS[settings.activation], PRESETS[settings.preset]
     stacks: dict[tuple[tuple[int, ...], np.dtype[np.generic]], dict[str, Scale]] = {}
     others: list[Encoder] = []
     for key, scale in scales.items():
         slot = scale.slot
-        if slot.kind == "image" and _output_area(slot, convolutions):
+        if slot.kind == "image" and _output_area(slot, preset.convolutions):
             stacks.setdefault((slot.shape[1:], slot.dtype), {})[key] = scale
         elif slot.kind == "grid":
             others.append(Grid(key, slot))
@@ -177,7 +213,7 @@ def _encoders(scales: Mapping[str, Scale], settings: NetworkSettings) -> list[En
             others.append(Rows(key, scale, activate))
         else:
             others.append(Vector(key, scale, min(settings.width, 256), activate))
-    return list(itertools.chain((Images(stack, convolutions, activate) for stack in stacks.values()), others))
+    return list(itertools.chain((Images(stack, preset, activate) for stack in stacks.values()), others))
 
 
 def _output_area(slot: Slot, convolutions: Sequence[Convolution]) -> int:

@@ -1,46 +1,59 @@
-"""Adam on the flat weights, with its state in memory that processes share."""
+"""PyTorch's optimizers on the flat weights, with their state in memory that processes share."""
 
 from collections.abc import Mapping
 
 import numpy as np
 import torch
 from torch import Tensor
+
+# The functions, not the classes: they are the same kernels, and the classes take a second to import.
+from torch.optim.adadelta import adadelta
+from torch.optim.adagrad import adagrad
 from torch.optim.adam import adam
+from torch.optim.rmsprop import rmsprop
+from torch.optim.sgd import sgd
 
 from sensorium.layout import Arrays
 from sensorium.networks.weights import Weights, flat_zeros
 
 
 class Optimizer:
-    def __init__(self, weights: Weights, betas: tuple[float, float], epsilon: float) -> None:
-        self._weights, self._betas, self._epsilon = weights, betas, epsilon
+    """The first of the `betas` is also the momentum, and the second the decay of every average of squares."""
+
+    def __init__(self, weights: Weights, name: str, betas: tuple[float, float], epsilon: float) -> None:
+        self._weights, self._name, self._betas, self._epsilon = weights, name, betas, epsilon
         self._moments = flat_zeros((2, weights.size), weights.device)
 
     def step(self, gradient: Tensor, done: int, rate: float, shrink: float = 1, part: slice = slice(None)) -> None:
         """Update a part of the weights by that part's `gradient` divided by `shrink`, after `done` earlier updates."""
-        device = self._weights.device
-        # The function, not the class: it is the same kernel, and the class takes a second to import.
-        adam(
-            [self._weights.values[part]],
-            [gradient],
-            [self._moments[0, part]],
-            [self._moments[1, part]],
-            [],
-            [torch.full((), done, dtype=torch.float32, device=device)],
-            fused=True,
-            grad_scale=torch.full((), shrink, dtype=torch.float32, device=device) if shrink > 1 else None,
-            amsgrad=False,
-            beta1=self._betas[0],
-            beta2=self._betas[1],
-            lr=rate,
-            weight_decay=0,
-            eps=self._epsilon,
-            maximize=False,
-        )
+        name, (momentum, decay), epsilon = self._name, self._betas, self._epsilon
+        values, gradients = [self._weights.values[part]], [gradient]
+        first, second = ([moment] for moment in self._moments[:, part].unbind())
+        count = [torch.full((), done, dtype=torch.float32, device=gradient.device)]
+        divisor = torch.full((), shrink, dtype=torch.float32, device=gradient.device) if shrink > 1 else None
+        if divisor is not None and name != "adam":  # Whose fused kernel divides on the way.
+            gradient.div_(divisor)
+        # fmt: off
+        if name == "adam":
+            adam(values, gradients, first, second, [], count, fused=True, amsgrad=False, beta1=momentum, beta2=decay,
+                 lr=rate, eps=epsilon, grad_scale=divisor, weight_decay=0, maximize=False)
+        elif name == "adagrad":
+            adagrad(values, gradients, second, count, foreach=False, lr=rate, lr_decay=0, eps=epsilon, weight_decay=0,
+                    maximize=False)
+        elif name == "adadelta":
+            adadelta(values, gradients, second, first, count, foreach=False, lr=rate, rho=decay, eps=epsilon,
+                     weight_decay=0, maximize=False)
+        elif name.endswith("rmsprop"):
+            rmsprop(values, gradients, second, first, [], count, foreach=False, lr=rate, alpha=decay, eps=epsilon,
+                    momentum=0, centered=name != "rmsprop", weight_decay=0)
+        else:
+            sgd(values, gradients, [*first], foreach=False, lr=rate, momentum=momentum * (name != "sgd"), dampening=0,
+                nesterov=name == "nesterov", weight_decay=0, maximize=False)
+        # fmt: on
         self._weights.publish(part)
 
     def export(self) -> Arrays:
         return {"optimizer.moments": self._moments.cpu().numpy()}
 
     def load(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self._moments.copy_(torch.from_numpy(arrays["optimizer.moments"]))
+        self._moments.copy_(torch.tensor(arrays["optimizer.moments"]))

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sensorium.distributions import Prediction
+from sensorium.distributions import Behaviour, Predict, Prediction
 from sensorium.layout import Arrays
 from sensorium.networks.model import Network
 
@@ -15,6 +15,10 @@ from sensorium.networks.model import Network
 def _outputs(network: Network, observations: dict[str, Tensor], memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     output = network(observations, memory)
     return output.parameters, torch.addcmul(network.value_scale[0], output.value, network.value_scale[1]), output.memory
+
+
+def behaviour(network: Network, predict: Predict | None = None) -> Behaviour:
+    return Behaviour(predict or Predictor(network), network.distribution, network.memory.size, network.settings.frames)
 
 
 class Predictor:

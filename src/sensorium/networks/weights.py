@@ -44,7 +44,8 @@ class Weights:
         for parameter, exact, rough in zip(self._parameters, self.views(self.values), rounded, strict=True):
             exact.copy_(parameter.detach())
             parameter.data = rough if id(parameter) in in_towers else exact
-        for buffer in network.buffers():
+        self._buffers = list(network.buffers())
+        for buffer in self._buffers:
             buffer.data = flat_zeros(tuple(buffer.shape), self.device, buffer.dtype).copy_(buffer)
         self.publish()
 
@@ -73,15 +74,25 @@ class Weights:
         if self._rounded is not None:
             self._rounded[part].copy_(self.values[part])
 
-    def export(self) -> Arrays:
-        """As the network's `state_dict` names them."""
-        return {name: tensor.cpu().numpy().copy() for name, tensor in self._state()}
+    def follow(self, other: "Weights", share: float = 1) -> None:
+        """Move this share of the way to other weights of the same shape."""
+        for own, theirs in zip([self.values, *self._buffers], [other.values, *other._buffers], strict=True):
+            if share == 1:
+                own.copy_(theirs)
+            elif own.is_floating_point():
+                own.lerp_(theirs, share)
+        self.publish()
 
-    def load(self, arrays: Mapping[str, np.ndarray]) -> None:
-        for name, tensor in self._state():
+    def export(self, prefix: str = "") -> Arrays:
+        """As the network's `state_dict` names them."""
+        return {prefix + name: tensor.cpu().numpy().copy() for name, tensor in self._state()}
+
+    def load(self, arrays: Mapping[str, np.ndarray], prefix: str = "") -> None:
+        for own, tensor in self._state():
+            name = prefix + own
             if name not in arrays or arrays[name].shape != tensor.shape:
                 raise UserError(f"The stored weights do not fit this network and input: {name} differs.")
-            tensor.copy_(torch.from_numpy(arrays[name]))
+            tensor.copy_(torch.tensor(arrays[name]))  # Not `from_numpy`, which warns of an array that is read-only.
         self.publish()
 
     def _state(self) -> Iterator[tuple[str, Tensor]]:

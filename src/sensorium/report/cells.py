@@ -116,7 +116,8 @@ def make_cells(evidence: Evidence) -> list[Cell]:
 def make_groups(cells: Sequence[Cell]) -> list[Group]:
     """One environment's cells: a group of inputs for each learner and its settings.
 
-    With only one input, the learners or settings are what the study compares, and they form one group.
+    With only one input, the learners or settings are what the study compares, and they form one group. So do all
+    cells when one learner has a single input and another has others, as a table of bins beside a network has.
     """
     groups = []
     for peers in group_by(cells, _recipe):
@@ -125,11 +126,14 @@ def make_groups(cells: Sequence[Cell]) -> list[Group]:
             conditions = members[0].swept | {key: members[0].settings.get(key, "unset") for key in unequal}
             groups.append(Group(members[0].env, conditions, members))
     one_input = len({cell.label for cell in cells}) == 1
-    if len(groups) == 1 or not one_input or len({_frozen(_yardstick(cell)) for cell in cells if cell.records}) > 1:
+    by_agent = [{cell.label for cell in own} for own in group_by(cells, lambda cell: cell.agent)]
+    across = one_input or (len(by_agent) > 1 and min(map(len, by_agent)) == 1)
+    if len(groups) == 1 or not across or len({_frozen(_yardstick(cell)) for cell in cells if cell.records}) > 1:
         return groups
     for group in groups:
-        [cell] = group.cells
-        cell.label = f"{cell.agent} ({assignments(group.conditions)})" if group.conditions else cell.agent
+        for cell in group.cells:
+            learner = f"{cell.agent} ({assignments(group.conditions)})" if group.conditions else cell.agent
+            cell.label = learner if one_input else f"{learner} on {cell.label}"
     return [Group(cells[0].env, {}, list(cells), subject="learner")]
 
 

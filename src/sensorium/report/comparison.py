@@ -137,7 +137,8 @@ class Comparison:
     def setup(self) -> str:
         """The learner, the budget and the evidence, such as "ppo, 600k steps, 3 seeds"."""
         first = self.cells[0]
-        parts = [first.agent if self.group.subject == "input" else f"input {first.full_input}"]
+        inputs = dict.fromkeys(cell.full_input for cell in self.cells)
+        parts = [first.agent if self.group.subject == "input" else f"input{'s' * (len(inputs) > 1)} {listed(inputs)}"]
         if conditions := {key: value for key, value in self.group.conditions.items() if key != "steps"}:
             parts.append(assignments(conditions))
         if budgets := [record.config.get("steps", record.steps) for cell in self.cells for record in cell.records]:

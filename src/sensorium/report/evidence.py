@@ -6,7 +6,7 @@ from pathlib import Path
 from sensorium.errors import UserError
 from sensorium.report.runs import Run, read_run
 from sensorium.storage.run import RunFolder
-from sensorium.storage.study import Compare, StudyFolder, StudyRecord, Tuning
+from sensorium.storage.study import Compare, PlannedRun, StudyFolder, StudyRecord, Tuning
 
 
 @dataclass
@@ -34,13 +34,12 @@ def read_evidence(path: Path) -> Evidence:
     if not path.is_dir():
         raise UserError(f"{path} is not a folder." if path.exists() else f"There is no folder {path}.")
     folder = StudyFolder(path)
-    study = folder.record()
-    plans = study.runs if study else []
-    runs = [read_run(RunFolder(path / plan.folder), plan.folder, plan) for plan in plans]
-    planned = {run.folder.path for run in runs}
+    study, homes = _study_in(folder)
+    runs = [_furthest(plan, homes, path) for plan in (study.runs if study else [])]
+    copies = {home / plan.folder for home in homes for plan in (study.runs if study else [])}
     for found in folder.run_folders():
         place = found.path.relative_to(path)
-        if found.path not in planned and not any(part.startswith(".") for part in place.parts):
+        if found.path not in copies and not any(part.startswith(".") for part in place.parts):
             runs.append(run := read_run(found, place.as_posix(), None))
             if study:
                 run.notes.insert(0, f"It is {run.status}, and does not count.")
@@ -50,8 +49,26 @@ def read_evidence(path: Path) -> Evidence:
             reason = f"{runs[0].folder.path}: {runs[0].notes[-1]}" if runs else "It has no study.json and no run.json."
             raise UserError(f"{path} holds no study and no run to report on. {reason}")
         _mark_duplicates(runs)
-    tuning_file = StudyFolder(path).tuning_file
+    tuning_file = StudyFolder(homes[0]).tuning_file
     return Evidence(path, study, runs, Tuning.read(tuning_file) if tuning_file.is_file() else Tuning())
+
+
+def _study_in(folder: StudyFolder) -> tuple[StudyRecord | None, list[Path]]:
+    """With the folders that hold its runs: its own, or those of its shards side by side."""
+    if study := folder.record():
+        return study, [folder.path]
+    shards = {file.parent: StudyRecord.read(file) for file in sorted(folder.path.glob(f"*/{folder.record_file.name}"))}
+    records = list(shards.values())
+    if len(records) < 2 or any((r.spec, r.runs) != (records[0].spec, records[0].runs) for r in records):
+        return None, [folder.path]
+    return next((record for record in records if record.exploratory), records[0]), list(shards)
+
+
+def _furthest(plan: PlannedRun, homes: list[Path], top: Path) -> Run:
+    places = [RunFolder(home / plan.folder) for home in homes]
+    begun = [place for place in places if place.record_file.exists()] or places[:1]
+    copies = [read_run(place, place.path.relative_to(top).as_posix(), plan) for place in begun]
+    return max(copies, key=lambda run: (run.status == "done", run.record.steps if run.record else 0))
 
 
 def _mark_duplicates(runs: list[Run]) -> None:

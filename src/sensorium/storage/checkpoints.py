@@ -1,13 +1,29 @@
 """A run's checkpoints. Two are kept, so that a damaged newest one costs one interval."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from sensorium.storage.run import RunFolder
 from sensorium.storage.tensors import DamagedFileError, Tensors, read_tensors, write_tensors
 
-Checkpoint = tuple[Tensors, dict[str, Any]]
+CHECKPOINTS = "checkpoint-*.safetensors"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    tensors: Tensors = field(default_factory=dict)
+    state: dict[str, Any] = field(default_factory=dict)
+    parts: Sequence[str] = ()
+    """The files in the run's folder that belong to it too. Checkpoints may share them."""
+
+    def __or__(self, other: "Checkpoint") -> "Checkpoint":
+        return Checkpoint(self.tensors | other.tensors, self.state | other.state, [*self.parts, *other.parts])
+
+
+def part_name(name: str) -> str:
+    return f"checkpoint.{name}.safetensors"
 
 
 class Checkpoints:
@@ -16,16 +32,17 @@ class Checkpoints:
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
         self._tables = {table.path.name: table for table in (folder.evaluations, folder.floor, folder.progress)}
+        self._last_parts: Sequence[str] = ()
 
-    def save(self, tensors: Tensors, state: Mapping[str, Any]) -> None:
+    def save(self, checkpoint: Checkpoint) -> None:
         older = self._files()
         number = _number(older[-1]) + 1 if older else 0
-        sizes = self.sync_tables()
-        write_tensors(
-            self._folder.path / f"checkpoint-{number}.safetensors", tensors, {"tables": sizes, "state": state}
-        )
+        note = {"tables": self.sync_tables(), "state": checkpoint.state, "parts": checkpoint.parts}
+        write_tensors(self._folder.path / f"checkpoint-{number}.safetensors", checkpoint.tensors, note)
         for file in older[:-1]:
             file.unlink()
+        self._remove_parts(but={*self._last_parts, *checkpoint.parts})
+        self._last_parts = checkpoint.parts
 
     def sync_tables(self) -> dict[str, int]:
         return {name: table.sync() for name, table in self._tables.items()}
@@ -37,13 +54,18 @@ class Checkpoints:
                 tensors, note = read_tensors(file)
                 if any(self._tables[name].size() < size for name, size in note["tables"].items()):
                     raise DamagedFileError(f"The tables have lost rows that {file} counts on.")
+                for part in (parts := note.get("parts", ())):
+                    if not (self._folder.path / part).is_file():
+                        raise DamagedFileError(f"{part} is missing, and {file} counts on it.")
+                    read_tensors(self._folder.path / part)
             except DamagedFileError as error:
                 self._folder.log(f"{error} Going back further.")
                 file.unlink()
                 continue
             for name, size in note["tables"].items():
                 self._tables[name].truncate(size)
-            return tensors, note["state"]
+            self._last_parts = parts
+            return Checkpoint(tensors, note["state"], parts)
         for table in self._tables.values():
             table.truncate(0)
         return None
@@ -51,9 +73,15 @@ class Checkpoints:
     def remove(self) -> None:
         for file in self._files():
             file.unlink()
+        self._remove_parts(but=set())
+
+    def _remove_parts(self, but: set[str]) -> None:
+        for file in self._folder.path.glob(part_name("*")):
+            if file.name not in but:
+                file.unlink()
 
     def _files(self) -> list[Path]:
-        files = self._folder.path.glob("checkpoint-*.safetensors")
+        files = self._folder.path.glob(CHECKPOINTS)
         return sorted((file for file in files if file.stem.partition("-")[2].isdecimal()), key=_number)
 
 

@@ -79,5 +79,8 @@ class Record(BaseModel):
         except (ValueError, KeyError, TypeError):
             raise UserError(f"{path} is damaged, or was not written by Sensorium.") from None
 
+    def text(self) -> str:
+        return self.model_dump_json(indent=2) + "\n"
+
     def write(self, path: Path) -> None:
-        write_atomically(path, self.model_dump_json(indent=2) + "\n")
+        write_atomically(path, self.text())

@@ -9,13 +9,19 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
 from sensorium.errors import UserError
 from sensorium.storage.files import Record
 
 Columns = dict[str, NDArray[np.float64]]
 Row = Mapping[str, float]
+_ADDED_SETTINGS: dict[str, dict[str, Any]] = {
+    "network": {"frames": 1},
+    "ppo": {"optimizer": "adam", "reward_clip": 0.0},
+    "ga3c": {"optimizer": "adam", "reward_clip": 0.0, "normalise_returns": False, "balance": False},
+}
+"""What a run behaved by that was stored before these settings existed."""
 
 
 class TaskFacts(BaseModel):
@@ -58,6 +64,11 @@ class RunRecord(Record):
     hardware: dict[str, str] = {}
     notes: list[str] = []
     """Anything that kept the run from being an exact repeat of an unbroken one."""
+
+    @field_validator("config")
+    @classmethod
+    def _with_added_settings(cls, config: dict[str, Any]) -> dict[str, Any]:
+        return config | {table: added | config[table] for table, added in _ADDED_SETTINGS.items() if table in config}
 
 
 class TransferRecord(Record):

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from sensorium.agents import AGENTS
+from sensorium.agents.tabular.base import Tabular
 from sensorium.envs.loading import Source
 from sensorium.errors import UserError, unknown
 from sensorium.features.inputs import Input
@@ -17,7 +18,7 @@ from sensorium.storage.files import slug
 from sensorium.storage.study import Compare
 from sensorium.study.spec import MOST_RUNS, Axes, Spec, refuse_repeats
 from sensorium.training.config import RunConfig
-from sensorium.training.resolving import TABLES, Offer, find_agent, resolve, resolve_source
+from sensorium.training.resolving import TABLES, MismatchError, Offer, find_agent, resolve, resolve_source
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,9 @@ def is_setting(key: str) -> bool:
 
 
 def combinations(axes: Axes, agent: str) -> list[Table]:
-    """An axis of another learner's setting does not apply."""
-    own = {key: values for key, values in axes.items() if key.partition(".")[0] not in AGENTS.keys() - {agent}}
+    """An axis of another learner's setting does not apply, nor one of the network's to a table."""
+    foreign = AGENTS.keys() - {agent} | ({"network"} if issubclass(AGENTS[agent], Tabular) else set())
+    own = {key: values for key, values in axes.items() if key.partition(".")[0] not in foreign}
     return [dict(zip(own, values, strict=True)) for values in itertools.product(*own.values())]
 
 
@@ -60,7 +62,10 @@ class StudyGrid:
         refuse_repeats("agents", self.agents)
         self.inputs = {env: self._inputs(source) for env, source in self._sources.items()}
         self._check_axes()
+        self.left_out: dict[tuple[str, str, str], MismatchError] = {}
+        """Each environment, input and agent that cannot go together."""
         self.cells = list(self._cells())
+        self._check_left_out()
         refuse_repeats("The grid", [str(cell.folder) for cell in self.cells])
 
     def config(self, cell: Cell, kept: Mapping[str, Any], offer: Offer | None, changes: Mapping[str, Any]) -> RunConfig:
@@ -117,7 +122,23 @@ class StudyGrid:
                     if is_setting(key) or features.has(key.rpartition(".")[0])
                 }
                 for swept in combinations(axes, agent):
-                    yield self._canonical(Cell(env, text, agent, swept))
+                    cell = Cell(env, text, agent, swept)
+                    try:
+                        if issubclass(AGENTS[agent], Tabular):
+                            self.config(cell, {}, None, {})
+                    except MismatchError as error:
+                        self.left_out[env, text, agent] = error
+                    else:
+                        yield self._canonical(cell)
+
+    def _check_left_out(self) -> None:
+        """A table skips the inputs that are there for other learners. Anything more is a mistake."""
+        present = [(cell.env, cell.input, cell.agent) for cell in self.cells]
+        for (env, text, agent), error in self.left_out.items():
+            has_learner = any((env, text) == other[:2] for other in present)
+            has_input = any((env, agent) == other[::2] for other in present)
+            if (env, text, agent) in present or not (has_learner and has_input):
+                raise error
 
     def _canonical(self, cell: Cell) -> Cell:
         """With each swept value as the run has it, so that "1M" and 1e6 are one cell."""

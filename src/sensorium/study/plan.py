@@ -13,21 +13,23 @@ from sensorium.storage.run import RunFolder, RunRecord
 from sensorium.storage.study import PlannedRun, StudyFolder, StudyRecord
 from sensorium.study.grid import Cell, StudyGrid, assignments, combinations, is_setting
 from sensorium.study.spec import Spec
-from sensorium.training.config import MACHINE, RunConfig
+from sensorium.training.config import MACHINE, MOST_RUNS_ON_A_GPU, RunConfig
 from sensorium.training.continuity import check_same, kept_settings
+from sensorium.training.defaults import followers
 from sensorium.training.resolving import Offer
 from sensorium.training.train_job import TrainJob
 
 RUNS, TUNING = "runs", ".tuning"
-MOST_RUNS_ON_A_GPU = 8
-_FOLLOWERS = {"network.preset": ("network.hidden", "network.layer_norm"), "steps": ("evaluation.every",)}
-"""Defaults that follow from another setting, and so cannot be kept when the study varies that."""
+
+
+class OvertakenError(UserError):
+    """The folder got another plan while this one was being made."""
 
 
 class Plan:
     """Making one checks everything and writes nothing."""
 
-    def __init__(self, spec: Spec, folder: StudyFolder, cores: int) -> None:
+    def __init__(self, spec: Spec, folder: StudyFolder, cores: int, machine: Offer) -> None:
         self.spec, self.folder, self.grid = spec, folder, StudyGrid(spec)
         self.compare = self.grid.compare()
         check_writable(folder.path)
@@ -37,11 +39,11 @@ class Plan:
         )
         if not (earlier or started):
             check_unclaimed([folder.results_file, folder.report_file, RunFolder(folder.path).record_file])
-        self._offer = parse(Offer, earlier.fixed) if earlier else self._first_offer(cores)
+        self._offer = parse(Offer, earlier.fixed) if earlier else self._first_offer(cores, machine)
         # The machine's part follows from the offer, unless the study has lost its own record and only has its runs'.
         loose = [
             *(MACHINE if earlier else ()),
-            *(key for axis in spec.sweep | spec.tune for key in _FOLLOWERS.get(axis, ())),
+            *(key for axis in spec.sweep | spec.tune for key in followers(axis)),
         ]
         self._kept = {
             (record.config["env"], record.config["agent"]): {
@@ -58,10 +60,11 @@ class Plan:
     def config(self, cell: Cell, changes: Mapping[str, Any]) -> RunConfig:
         return self.grid.config(cell, self._kept.get((cell.env, cell.agent), {}), self._offer, changes)
 
-    def _first_offer(self, cores: int) -> Offer:
-        offer, runs = Offer.of_machine(), len(self.grid.cells) * len(self.spec.grid.seeds)
+    def _first_offer(self, cores: int, offer: Offer) -> Offer:
+        runs = len(self.grid.cells) * len(self.spec.grid.seeds)
         on_gpu = self.grid.config(self.grid.cells[0], {}, offer, {}).run.device != "cpu"
-        return offer.model_copy(update={"cores": max(1, cores // (min(runs, MOST_RUNS_ON_A_GPU) if on_gpu else runs))})
+        share = cores // (min(runs, MOST_RUNS_ON_A_GPU) if on_gpu else runs)
+        return offer.model_copy(update={"cores": max(1, min(share, offer.cores))})
 
     def jobs(self, configs: list[RunConfig]) -> list[TrainJob]:
         """The first seed of every cell comes first, so that an early report covers the whole grid."""
@@ -87,7 +90,7 @@ class Plan:
         with filelock.FileLock(folder.lock_file):
             earlier, exploratory, fixed = folder.record(), None, self._offer.model_dump()
             if earlier and earlier != self._earlier and (earlier.spec, earlier.fixed) != (self.spec.table, fixed):
-                raise UserError(f"Another command has just started a study in {folder.path}. Run this one again.")
+                raise OvertakenError(f"Another command has just started a study in {folder.path}. Run this one again.")
             if earlier:
                 begun = [run for run in earlier.runs if RunFolder(folder.path / run.folder).record_file.exists()]
                 exploratory = earlier.exploratory
@@ -116,14 +119,14 @@ class Plan:
             raise UserError(f"{where} was made with another [tune] table. Restore it, or use a new folder.")
         if gone := swept_before - spec.sweep.keys():
             raise UserError(f"{where} was made with {gone.pop()} in [sweep]. Restore that, or use a new folder.")
-        followers = [key for axis in spec.tune for key in (axis, *_FOLLOWERS.get(axis, ()))]
+        tuned = [key for axis in spec.tune for key in (axis, *followers(axis))]
         for record in {path.parent: record for path, record in started.items()}.values():
             env, inputs = record.config["env"], self.grid.inputs.get(record.config["env"], {})
             settings = {key: value for key, value in record.swept.items() if is_setting(key)}
             # Inputs differ in which models and code bear on them, so a run with either meets every input.
             for text in list(inputs)[: None if record.code or "perception" in record.config else 1]:
                 config = self.config(Cell(env, text, record.config["agent"], settings), {})
-                check_same(config, record, where, apart_from=("input", "seed", *followers))
+                check_same(config, record, where, apart_from=("input", "seed", *tuned))
         planned = {self.folder.path / RUNS / cell.folder for cell in self.grid.cells}
         if (added := spec.sweep.keys() - swept_before) and any(path.parent not in planned for path in started):
             raise UserError(f"{where} was made without {added.pop()} in [sweep]. Remove that, or use a new folder.")

@@ -5,14 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sensorium.errors import DIVERGED, RunError
+from sensorium.study.estimate import estimate
 from sensorium.study.grid import assignments
-from sensorium.study.plan import MOST_RUNS_ON_A_GPU, Plan
+from sensorium.study.plan import Plan
+from sensorium.study.shard import Shard
 from sensorium.study.transfer import transfer_jobs
 from sensorium.study.tuning import Tuner
 from sensorium.system import cgroup
-from sensorium.training.channel import Job
+from sensorium.system.cluster import Cluster
+from sensorium.system.cores import usable_cores
+from sensorium.training.channel import Job, Outcome
+from sensorium.training.config import MOST_RUNS_ON_A_GPU
 from sensorium.training.display import run_with_display
-from sensorium.training.train_job import TrainJob, check_ready
+from sensorium.training.placing import check_place, check_size, train_all
+from sensorium.training.train_job import TrainJob
 
 
 @dataclass(frozen=True)
@@ -25,12 +31,16 @@ class StudyResult:
 
 
 class Study:
-    def __init__(self, plan: Plan, cores: int) -> None:
-        self._plan, self._tuner = plan, Tuner(plan)
+    def __init__(self, plan: Plan, cores: int, cluster: Cluster | None, shard: Shard) -> None:
+        self._plan, self._tuner, self._cores, self._cluster, self._shard = plan, Tuner(plan), cores, cluster, shard
+        for config in plan.configs:
+            check_size(config, cluster)
         self._memory = max(config.memory_bytes() for config in plan.configs)
         self._cores_per_run = max(config.run.cores for config in plan.configs)
         self._at_once = max(1, min(cores // self._cores_per_run, cgroup.memory_bytes() // self._memory))
-        if any(config.run.device != "cpu" for config in plan.configs):
+        if cluster:
+            self._at_once = max(1, cores // self._cores_per_run)
+        elif any(config.run.device != "cpu" for config in plan.configs):
             self._at_once = min(self._at_once, MOST_RUNS_ON_A_GPU)
         self._tuning = _unfinished(self._tuner.jobs)
 
@@ -59,39 +69,50 @@ class Study:
             f"Runs at once: {self._at_once}. Cores per run: {self._cores_per_run}. "
             f"Memory per run: up to {self._memory / 2**30:.1f} GB.",
         ]
+        lines += [f"Left out: {error}" for error in plan.grid.left_out.values()]
+        if self._shard.count > 1:
+            lines.append(f"Shard {self._shard} has {len(self._shard.of(jobs))} of the runs.")
         if tuning := self._tuner.jobs:
             lines.append(f"Tuning comes first: {len(tuning)} more runs, {sum(job.steps for job in tuning):,} steps.")
         return "\n".join(lines)
 
+    def estimate(self) -> str:
+        return estimate([*self._tuning, *self._waiting()], self._cores)
+
     def run(self, quiet: bool) -> StudyResult:
         plan = self._plan
         configs = plan.configs
-        waiting = {id(job.config.task): job.config for job in plan.jobs(configs) if job.folder.path not in plan.done}
-        for config in waiting.values():
-            check_ready(config)
+        for config in {id(job.config.task): job.config for job in self._waiting()}.values():
+            check_place(config, self._cluster)
         plan.write()
         if plan.spec.tune:
-            for label, cause in self._run(self._tuning, quiet).items():
+            for label, cause in self._train(self._tuning, quiet).items():
                 if not cause.startswith(DIVERGED):
                     raise RunError(f"No settings were chosen, since that would be unfair to {label}. {cause}")
             configs = [
                 plan.config(cell, chosen) for cell, chosen in zip(plan.grid.cells, self._tuner.choose(), strict=True)
             ]
-        jobs = plan.jobs(configs)
-        failures = self._run(_unfinished(jobs), quiet)
-        failures |= self._run(list(transfer_jobs(jobs, plan.spec.sweep)), quiet)
-        from sensorium.report import (
-            build_report,
-        )  # Slow to import, and a mistake in the study file should show at once.
+        jobs = self._shard.of(plan.jobs(configs))
+        failures = self._train(_unfinished(jobs), quiet)
+        transfers = list(transfer_jobs(jobs, plan.spec.sweep))
+        at_once = max(1, usable_cores() // self._cores_per_run) if self._cluster else self._at_once
+        failures |= _failures(transfers, run_with_display(transfers, at_once, quiet))
+        # Slow to import, and a mistake in the study file should show at once.
+        from sensorium.report import build_report
 
         report = build_report(plan.folder.path)
         return StudyResult(plan.folder.path, report.path, report.verdict, failures)
 
-    def _run(self, jobs: Sequence[Job], quiet: bool) -> dict[str, str]:
-        outcomes = run_with_display(jobs, self._at_once, quiet)
-        return {
-            job.label: outcome.result for job, outcome in zip(jobs, outcomes, strict=True) if outcome.status == "failed"
-        }
+    def _waiting(self) -> list[TrainJob]:
+        plan = self._plan
+        return [job for job in self._shard.of(plan.jobs(plan.configs)) if job.folder.path not in plan.done]
+
+    def _train(self, jobs: Sequence[TrainJob], quiet: bool) -> dict[str, str]:
+        return _failures(jobs, train_all(jobs, self._at_once, self._cluster, quiet))
+
+
+def _failures(jobs: Sequence[Job], outcomes: Sequence[Outcome]) -> dict[str, str]:
+    return {job.label: end.result for job, end in zip(jobs, outcomes, strict=True) if end.status == "failed"}
 
 
 def _unfinished(jobs: Sequence[TrainJob]) -> list[TrainJob]:

@@ -11,11 +11,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field
 
 from sensorium.agents import AGENTS, Learner
+from sensorium.agents.base import NetworkLearner
+from sensorium.agents.dqn import Replaying
+from sensorium.agents.tabular.table import count_states
 from sensorium.doom.loading import DoomSettings
 from sensorium.envs.loading import Source
 from sensorium.envs.task import Task
 from sensorium.features.predicted import Predicted
 from sensorium.networks.settings import NetworkSettings
+from sensorium.replay.frames import stored_bytes
+from sensorium.replay.memory import ROW_BYTES
 from sensorium.settings import Count, Settings, Table, parse
 from sensorium.storage.run import RunFolder, RunRecord
 from sensorium.system import machine
@@ -23,6 +28,7 @@ from sensorium.system import machine
 IDENTITY = ("env", "input", "agent", "seed")
 MACHINE = ("cores", "device", "precision")
 MOST_CORES = 256
+MOST_RUNS_ON_A_GPU = 8
 MOST_EPISODES = 100_000
 EVALUATION_GAMES = 16
 """The most that one core plays at once."""
@@ -69,7 +75,8 @@ class RunConfig:
     given: tuple[str, ...] = ()
     swept: Mapping[str, Any] = field(default_factory=dict)
     tensorboard: bool = False
-    """No part of the record, since it changes no result."""
+    cluster: str | None = None
+    """Where a run that spreads itself finds Ray. Neither this nor `tensorboard` is part of the record."""
 
     @classmethod
     def of_run(cls, folder: RunFolder) -> Self:
@@ -80,7 +87,7 @@ class RunConfig:
         return cls(
             run,
             parse(EvaluationSettings, table["evaluation"], "evaluation"),
-            parse(NetworkSettings, table["network"], "network"),
+            parse(NetworkSettings, table.get("network", {}), "network"),
             parse(AGENTS[run.agent], table[run.agent], run.agent),
             parse(PerceptionSettings, table.get("perception", {}), "perception"),
             Source(run.env, doom, tuple(table.get("imports", ())), record.files),
@@ -125,17 +132,16 @@ class RunConfig:
         }
 
     def table(self) -> Table:
-        table = self.run.model_dump() | {
-            "evaluation": self.evaluation.model_dump(),
-            "network": self.network.model_dump() | {"hidden": self.network.width, "layer_norm": self.network.normed},
-            self.run.agent: self.learner.model_dump(),
-        }
+        network = self.network.model_dump() | {"hidden": self.network.width, "layer_norm": self.network.normed}
         tables = {
+            "evaluation": self.evaluation.model_dump(),
+            "network": network if isinstance(self.learner, NetworkLearner) else {},
+            self.run.agent: self.learner.model_dump(),
             "doom": self.source.doom.model_dump(mode="json", exclude_none=True),
             "perception": self.perception.model_dump(exclude_none=True) if self.predicts else {},
             "imports": list(self.source.imports),
         }
-        return table | {name: content for name, content in tables.items() if content}
+        return self.run.model_dump() | {name: content for name, content in tables.items() if content}
 
     def record(self) -> RunRecord:
         task = self.task
@@ -156,18 +162,24 @@ class RunConfig:
             hardware=machine.hardware(),
         )
 
+    @property
+    def replay_capacity(self) -> int:
+        return min(self.learner.capacity, self.run.steps) if isinstance(self.learner, Replaying) else 0
+
+    def replay_bytes(self) -> int:
+        return int(1.05 * self.replay_capacity * (stored_bytes(self.task.layout) + ROW_BYTES))
+
     def memory_bytes(self) -> int:
         """A rough upper estimate."""
-        task, cores, width = self.task, self.run.cores, self.network.width
-        games = self.learner.games + min(self.evaluation.episodes, cores * EVALUATION_GAMES)
+        task, learner, width = self.task, self.learner, self.network.width
+        processes = max(self.run.cores, learner.processes)
+        games = learner.games + min(self.evaluation.episodes, self.run.cores * EVALUATION_GAMES)
+        fixed = (300 + 100 * processes) * _MEGABYTE + games * task.bytes_per_game
+        if not isinstance(learner, NetworkLearner):
+            return fixed + 32 * count_states(task.layout) * (learner.distribution(task.actions).outputs + 1)
+        seen = task.observation_bytes * self.network.frames
         weights = 4 * width * (task.observation_bytes + (8 * width if self.network.memory != "none" else 0))
         # Activations and their gradients take some tens of bytes for each byte of observation.
-        learning = self.learner.batch_size * (32 * task.observation_bytes + 16 * width)
-        experience = self.learner.transitions_held * (task.observation_bytes + 100)
-        return (
-            (300 + 100 * cores) * _MEGABYTE
-            + games * task.bytes_per_game
-            + (4 + 2 * cores) * weights
-            + learning
-            + experience
-        )
+        learning = learner.batch_size * (32 * seen + 16 * width)
+        experience = learner.transitions_held * (seen + 100) + self.replay_bytes()
+        return fixed + (4 + 2 * processes) * weights + learning + experience

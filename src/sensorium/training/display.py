@@ -1,7 +1,8 @@
 """Progress on standard error: live bars on a terminal, and plain lines anywhere else."""
 
+import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from rich.console import Console
@@ -82,9 +83,13 @@ class Display:
         self._console.print(line, soft_wrap=True)
 
 
-def run_with_display(jobs: Sequence[Job], at_once: int, quiet: bool) -> list[Outcome]:
+@contextlib.contextmanager
+def showing(jobs: Sequence[Job], quiet: bool) -> Iterator[Display]:
     display = Display(jobs, quiet)
-    if display.bars.disable:
-        return run_jobs(jobs, at_once, display)
-    with display.bars:
+    with contextlib.nullcontext() if display.bars.disable else display.bars:
+        yield display
+
+
+def run_with_display(jobs: Sequence[Job], at_once: int, quiet: bool) -> list[Outcome]:
+    with showing(jobs, quiet) as display:
         return run_jobs(jobs, at_once, display)

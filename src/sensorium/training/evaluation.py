@@ -9,17 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from sensorium import seeds
-from sensorium.distributions import Floats, Predict, Prediction, distribution_over
+from sensorium.distributions import Behaviour, Predict, Prediction
 from sensorium.envs.task import Task
-from sensorium.layout import Arrays, Layout, counterparts
-from sensorium.networks.model import Network
-from sensorium.networks.predictor import Predictor
-from sensorium.networks.settings import NetworkSettings
-from sensorium.networks.weights import Precision, Weights
+from sensorium.layout import Arrays, counterparts
+from sensorium.returns import Floats
 from sensorium.system.crew import Crew
 from sensorium.system.team import shares
 from sensorium.training.config import EVALUATION_GAMES
-from sensorium.training.game import Game
+from sensorium.training.models import Model, Shape, behaviour_of
 from sensorium.training.player import Choice, Episode, Player, listed, no_opinion
 
 _CALIBRATION_STEPS = 1000
@@ -27,23 +24,16 @@ _CALIBRATION_STEPS = 1000
 
 @dataclass(frozen=True)
 class Candidate:
-    """A network's shape, and the task on which it is to play."""
+    """A model's shape, and the task on which it is to play."""
 
     task: Task
-    trained_on: Layout
-    network: NetworkSettings
-    precision: Precision
+    shape: Shape
     seed: int
 
-    def build(self) -> Weights:
-        return Weights(Network(self.trained_on, distribution_over(self.task.actions), self.network), self.precision)
-
-    def predictor(self, weights: Weights) -> Predict:
-        keys = counterparts(self.trained_on, self.task.layout)
-        predict = Predictor(weights.network)
-        if self.precision == "bfloat16":
-            return lambda seen, memory: _padded(predict, {own: seen[key] for own, key in keys.items()}, memory)
-        return lambda seen, memory: predict({own: seen[key] for own, key in keys.items()}, memory)
+    def behaviour(self, model: Model) -> Behaviour:
+        keys, plain = counterparts(self.shape.layout, self.task.layout), behaviour_of(model)
+        predict = functools.partial(_padded, plain.predict) if self.shape.precision == "bfloat16" else plain.predict
+        return plain._replace(predict=lambda seen, memory: predict({own: seen[k] for own, k in keys.items()}, memory))
 
 
 def _padded(predict: Predict, observations: Arrays, memory: Floats) -> Prediction:
@@ -55,26 +45,25 @@ def _padded(predict: Predict, observations: Arrays, memory: Floats) -> Predictio
 
 class _Examiner:
     def __init__(self, candidate: Candidate, episodes: int) -> None:
-        self._candidate, self._weights = candidate, candidate.build()
+        self._candidate, self._model = candidate, candidate.shape.model()
         # More games make the network's batches cheaper, but leave more of them half empty at the end.
-        self._games = [Game(candidate.task.build(None)) for _ in range(min(math.ceil(episodes / 2), EVALUATION_GAMES))]
+        self._envs = [candidate.task.build(None) for _ in range(min(math.ceil(episodes / 2), EVALUATION_GAMES))]
 
     def play(self, weights: Arrays | None, episode_seeds: list[int], choice: Choice) -> list[Episode]:
         candidate = self._candidate
         if weights is None:
-            player = Player(candidate.task, self._games, no_opinion, 0, seed=0)
+            player = Player(candidate.task, self._envs, no_opinion(candidate.task), seed=0)
         else:
-            self._weights.load(weights)
-            predict, memory = candidate.predictor(self._weights), self._weights.network.memory.size
-            player = Player(candidate.task, self._games, predict, memory, candidate.seed)
+            self._model.load(weights)
+            player = Player(candidate.task, self._envs, candidate.behaviour(self._model), candidate.seed)
         player.start(listed(episode_seeds), choice)
         for _ in player.play_out():
             pass
         return player.take_finished()
 
     def close(self) -> None:
-        for game in self._games:
-            game.env.close()
+        for env in self._envs:
+            env.close()
 
 
 class Evaluation:
@@ -95,12 +84,12 @@ class Evaluation:
         self.crew.close()
 
 
-def random_observations(task: Task, steps: int = _CALIBRATION_STEPS) -> Arrays:
+def random_observations(task: Task, frames: int = 1, steps: int = _CALIBRATION_STEPS) -> Arrays:
     """From random play on episodes of their own, the same for every seed and input."""
-    player = Player(task, [Game(task.build(None))], no_opinion, 0, seed=0)
+    player = Player(task, [task.build(None)], no_opinion(task, frames), seed=0)
     try:
         player.start(lambda game, episode: seeds.training_episode(0, game, episode, seeds.Stream.CALIBRATION), "random")
-        samples = {key: np.empty((steps, *slot.shape), slot.dtype) for key, slot in task.layout.items()}
+        samples = {key: array.repeat(steps, axis=0) for key, array in player.observations.items()}
         for step in range(steps):
             for key, array in player.observations.items():
                 samples[key][step] = array[0]

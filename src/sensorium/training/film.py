@@ -14,7 +14,6 @@ from sensorium import seeds
 from sensorium.envs import pictures
 from sensorium.envs.pictures import PANEL_HEIGHT, PANEL_WIDTH, Panel, Picture
 from sensorium.errors import UserError
-from sensorium.training.game import Game
 from sensorium.training.player import Player, listed
 from sensorium.training.policy import Policy
 from sensorium.training.trained import Trained
@@ -47,7 +46,7 @@ def film(trained: Trained, out: Path, episode: int) -> float | None:
     partial = out.with_name(f".{uuid.uuid4().hex[:8]}{out.suffix}")
     with task.build("rgb_array" if can_render else None) as env, contextlib.ExitStack() as stack:
         stack.callback(partial.unlink, missing_ok=True)
-        player = Player(task, [Game(env)], policy.predict, policy.network.memory.size, trained.config.run.seed)
+        player = Player(task, [env], policy.behaviour, trained.config.run.seed)
         player.start(listed(seeds.evaluation_episodes(episode + 1)[-1:]), trained.config.evaluation.actions)
         frames = _frames(trained, player)
         first = next(frames)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sensorium.envs.doom import DoomEnv
+from sensorium.envs.stack import Stack
 from sensorium.envs.task import Env
 from sensorium.errors import EngineError, RunError
 from sensorium.layout import Arrays
@@ -19,11 +20,13 @@ _ATTEMPTS = 5
 
 class Game:
     observation: Arrays
+    seen: Arrays
+    """The last few observations as one."""
     rng: np.random.Generator
     """For choosing this episode's actions."""
 
-    def __init__(self, env: Env) -> None:
-        self.env = env
+    def __init__(self, env: Env, frames: int = 1) -> None:
+        self.env, self._frames = env, frames
         self.seed = 0
         self.actions: list[Any] = []
         self.episodes = 0
@@ -53,6 +56,7 @@ class Game:
                 self._recover(error)
             else:
                 self.actions.append(action)
+                self.seen = self._stack(self.observation)
                 return float(reward), terminated, truncated, info
         raise RunError(f"{_ATTEMPTS} engines in a row were lost at the same step.")
 
@@ -84,8 +88,11 @@ class Game:
     def _replay(self) -> bool:
         """Say whether the episode is still under way after its actions."""
         self.observation, _ = self.env.reset(seed=self.seed)
+        self._stack = Stack(self._frames)
+        self.seen = self._stack(self.observation)
         for action in self.actions:
             self.observation, _, terminated, truncated, _ = self.env.step(action)
+            self.seen = self._stack(self.observation)
             if terminated or truncated:
                 return False
         return True

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sensorium.storage.run import RunFolder
-from sensorium.training.objective import DIAGNOSTICS
 from sensorium.training.runtimes.base import Yield
 
 if TYPE_CHECKING:
@@ -17,8 +16,8 @@ if TYPE_CHECKING:
 
 
 class Journal:
-    def __init__(self, folder: RunFolder, budget: int) -> None:
-        self._folder = folder
+    def __init__(self, folder: RunFolder, budget: int, diagnostics: Sequence[str]) -> None:
+        self._folder, self._names = folder, diagnostics
         # A hundred rows for a short run, and ten thousand at most for a long one.
         self._interval = max(1, min(budget // 100, 10_000), budget // 10_000)
         self._last_row = 0
@@ -50,10 +49,10 @@ class Journal:
     def write_row(self, steps: int, updates: int) -> None:
         if steps == self._last_row:
             return
-        means = np.mean(self._diagnostics or [[math.nan] * len(DIAGNOSTICS)], axis=0)
+        means = np.mean(self._diagnostics or [[math.nan] * len(self._names)], axis=0)
         score = math.nan if self.training_score is None else self.training_score
         row = {"step": steps, "train_seconds": round(self.seconds, 3), "updates": updates, "score": score}
-        row |= {name: float(f"{mean:.4g}") for name, mean in zip(DIAGNOSTICS, means, strict=True)}
+        row |= {name: float(f"{mean:.4g}") for name, mean in zip(self._names, means, strict=True)}
         self._folder.progress.append([row])
         self._last_row, self._diagnostics = steps, []
         if self._board:

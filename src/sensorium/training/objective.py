@@ -1,17 +1,24 @@
 """From a batch to a gradient."""
 
 import math
+from collections.abc import Mapping
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
-from sensorium.agents.base import Learner, Sample
-from sensorium.distributions import Distribution
+from sensorium.agents.actor_critic import ActorCritic, Sample
+from sensorium.agents.base import NetworkLearner
+from sensorium.agents.value_based import ValueBased
 from sensorium.errors import DIVERGED, RunError
+from sensorium.networks.model import Output
 from sensorium.networks.weights import Weights
+from sensorium.returns import Floats
 from sensorium.training.experience import Batch, Experience
 
-DIAGNOSTICS = ("loss", "entropy", "value_error", "policy_change")
+_SLOWEST_SCALE_RATE = 0.01
+_LEAST_DEVIATION = 0.01
 
 
 def to_device(experience: Experience, device: torch.device) -> Batch[Tensor]:
@@ -21,31 +28,102 @@ def to_device(experience: Experience, device: torch.device) -> Batch[Tensor]:
     )
 
 
+def diagnostics_of(learner: NetworkLearner) -> tuple[str, ...]:
+    if isinstance(learner, ValueBased):
+        return "loss", "value", "value_error"
+    return "loss", "entropy", "value_error", "policy_change"
+
+
 class Objective:
     """Writes gradients into a flat vector of its own."""
 
-    def __init__(self, learner: Learner, distribution: Distribution, weights: Weights, gradient: Tensor) -> None:
-        self._learner, self._distribution, self._weights = learner, distribution, weights
-        self._views = weights.views(gradient)
+    errors: Tensor
+    """Of the action values in the last batch: their mean size over the heads."""
+
+    def __init__(self, learner: NetworkLearner, weights: Weights, gradient: Tensor) -> None:
+        self._learner, self._weights, self._views = learner, weights, weights.views(gradient)
+        self._judge = self._judge_values if isinstance(learner, ValueBased) else self._judge_policy
 
     def differentiate(self, batch: Batch[Tensor], progress: float, share: float = 1) -> list[float]:
-        """`share` is this batch's part in a larger one. Gives the `DIAGNOSTICS`."""
+        """`share` is this batch's part in a larger one. Gives the diagnostics."""
         network, flat = self._weights.network, batch.map(lambda tensor: tensor.flatten(0, 1))
-        columns = flat.columns
-        output = network(flat.observations, columns["memory"], batch.columns["first"])
-        log_probs, entropies = self._distribution.log_prob_and_entropy(output.parameters, columns["actions"])
-        sample = Sample(
-            log_probs, entropies, output.value, columns["log_probs"], columns["advantages"], columns["returns"]
-        )
-        loss = self._learner.loss(sample, progress)
+        output = network.forward(flat.observations, flat.columns["memory"], batch.columns.get("first"))
+        loss, measures = self._judge(output, flat.columns, progress)
         if (auxiliary := network.auxiliary_loss(output.hidden, flat.observations)) is not None:
             loss = loss + auxiliary
         self._weights.differentiate(loss if share == 1 else loss * share, self._views)
-        with torch.no_grad():
-            errors = torch.stack([sample.values - sample.returns, log_probs - sample.acting_log_probs]).abs_().mean(1)
-            diagnostics: list[float] = torch.stack([loss, entropies.mean(), *errors]).tolist()
+        diagnostics: list[float] = [loss.item(), *torch.stack(measures).mean(1).tolist()]
         require_finite(diagnostics[0], "loss")
         return diagnostics
+
+    def _judge_policy(
+        self, output: Output, columns: Mapping[str, Tensor], progress: float
+    ) -> tuple[Tensor, list[Tensor]]:
+        assert isinstance(self._learner, ActorCritic)
+        distribution, acting, returns = self._weights.network.distribution, columns["log_probs"], columns["returns"]
+        log_probs, entropies = distribution.log_prob_and_entropy(output.parameters, columns["actions"])
+        loss = self._learner.loss(
+            Sample(log_probs, entropies, output.value, acting, columns["advantages"], returns), progress
+        )
+        return loss, [
+            entropies.detach(),
+            (output.value.detach() - returns).abs_(),
+            (log_probs.detach() - acting).abs_(),
+        ]
+
+    def _judge_values(
+        self, output: Output, columns: Mapping[str, Tensor], progress: float
+    ) -> tuple[Tensor, list[Tensor]]:
+        assert isinstance(self._learner, ValueBased)
+        values, heads, places = output.parameters, self._learner.head_count, columns["actions"][:, None]
+        if heads > 1:
+            places = places + torch.arange(0, values.shape[1], values.shape[1] // heads, device=places.device)
+        errors = values.gather(1, places) - columns["returns"].view(-1, heads)
+        self.errors = errors.detach().abs().mean(1)
+        return self._learner.loss(errors, columns.get("weights")), [output.value, self.errors]
+
+
+def moments(values: Floats) -> list[float]:
+    """The count, the sum and the sum of squares. Those of several arrays add up."""
+    return [values.size, *(float(np.power(values, n, dtype=np.float64).sum()) for n in (1, 2))]
+
+
+def standardised(values: Floats, sums: ArrayLike) -> Floats:
+    count, total, squares = np.asarray(sums).tolist()
+    return np.asarray((values - total / count) / _deviation(total / count, squares / count, 1e-8))
+
+
+class ReturnScale:
+    """The running mean and deviation of returns, as they were when this was made."""
+
+    def __init__(self, weights: Weights) -> None:
+        self._scale = weights.network.value_scale
+        self._mean, self._deviation = self._scale.tolist()
+
+    def normalised(self, returns: Floats, sums: ArrayLike, share: float, store: bool = True) -> Floats:
+        """`sums` are the `moments` of the new returns, and `share` is their part among all so far."""
+        (count, total, squares), rate = np.asarray(sums).tolist(), max(share, _SLOWEST_SCALE_RATE)
+        square = (1 - rate) * (self._deviation**2 + self._mean**2) + rate * (squares / count)
+        mean = self._mean + rate * (total / count - self._mean)
+        deviation = _deviation(mean, square, _LEAST_DEVIATION)
+        if store:
+            self._scale.copy_(torch.tensor([mean, deviation]))
+        return np.asarray((returns - mean) / deviation)
+
+
+def normalise_returns(experience: Experience, weights: Weights, updates: int) -> None:
+    """For a learner that uses each batch once, on its own."""
+    returns = experience.columns["returns"]
+    experience.columns["returns"] = ReturnScale(weights).normalised(returns, moments(returns), 1 / (updates + 1))
+
+
+def _deviation(mean: float, square: float, least: float) -> float:
+    return math.sqrt(max(square - mean**2, least**2))
+
+
+def gradient_norm(gradient: Tensor) -> float:
+    require_finite(norm := math.sqrt(gradient @ gradient), "gradient")
+    return norm
 
 
 def require_finite(number: float, what: str) -> None:

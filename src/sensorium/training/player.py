@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sensorium import seeds
-from sensorium.distributions import Predict, Prediction, distribution_over
-from sensorium.envs.task import Task
-from sensorium.layout import Arrays
+from sensorium.distributions import Behaviour, Prediction, distribution_over
+from sensorium.envs.task import Env, Task
+from sensorium.layout import Arrays, stacked
 from sensorium.training.game import Game
 
 Choice = Literal["sample", "greedy", "random"]
@@ -34,12 +34,13 @@ class Step(NamedTuple):
 class Player:
     """Plays several games at once. Row i of `observations` and `memory` belongs to `games[i]`."""
 
-    def __init__(self, task: Task, games: Sequence[Game], predict: Predict, memory_size: int, seed: int) -> None:
-        self.predict, self.games, self._task, self._seed = predict, list(games), task, seed
-        self.distribution = distribution_over(task.actions)
-        self._numbers = list(range(len(games)))
-        self.observations = {key: np.zeros((len(games), *s.shape), s.dtype) for key, s in task.layout.items()}
-        self.memory = np.zeros((len(games), memory_size), np.float32)
+    def __init__(self, task: Task, envs: Sequence[Env], behaviour: Behaviour, seed: int) -> None:
+        self.predict, self.distribution, self._task, self._seed = behaviour.predict, behaviour.distribution, task, seed
+        self.games = [Game(env, behaviour.frames) for env in envs]
+        self._numbers = list(range(len(envs)))
+        layout = stacked(task.layout, behaviour.frames)
+        self.observations = {key: np.zeros((len(envs), *slot.shape), slot.dtype) for key, slot in layout.items()}
+        self.memory = np.zeros((len(envs), behaviour.memory_size), np.float32)
         self.finished: list[Episode] = []
 
     def start(self, schedule: Schedule, choice: Choice = "sample", states: Sequence[Any] = ()) -> int:
@@ -74,7 +75,7 @@ class Player:
             reward, terminated, truncated, info = game.step(action)
             rewards.append(reward)
             if terminated or truncated:
-                ends.append((row, None if terminated else game.observation))
+                ends.append((row, None if terminated else game.seen))
                 measures = {name: info[name] for name in self._task.measures}
                 self.finished.append(
                     Episode(game.seed, {"score": info["score"], "length": len(game.actions)} | measures)
@@ -114,7 +115,7 @@ class Player:
         self._show(row)
 
     def _show(self, row: int) -> None:
-        for key, array in self.games[row].observation.items():
+        for key, array in self.games[row].seen.items():
             self.observations[key][row] = array
 
     def _retire_idle_games(self) -> None:
@@ -125,9 +126,11 @@ class Player:
             self.memory = self.memory[rows]
 
 
-def no_opinion(observations: Arrays, memory: NDArray[np.float32]) -> Prediction:
+def no_opinion(task: Task, frames: int = 1) -> Behaviour:
     """For random play."""
-    return Prediction(memory, memory.sum(axis=1), memory)
+    return Behaviour(
+        lambda _, memory: Prediction(memory, memory.sum(1), memory), distribution_over(task.actions), 0, frames
+    )
 
 
 def listed(episode_seeds: Sequence[int]) -> Schedule:

@@ -8,17 +8,24 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
+from gymnasium import spaces
+
 from sensorium.agents import AGENTS, Learner
+from sensorium.agents.base import MOST_GAMES
+from sensorium.agents.tabular.base import Tabular
+from sensorium.agents.value_based import ValueBased
 from sensorium.doom.loading import DoomSettings
 from sensorium.envs.loading import FROM_FILE, Source, find_env, run_import
 from sensorium.envs.task import Task
 from sensorium.errors import UserError, unknown
 from sensorium.networks.settings import NetworkSettings
-from sensorium.settings import Settings, Table, flatten, override, parse
+from sensorium.settings import Settings, flatten, override, parse
 from sensorium.storage.perception import PerceptionRecord
-from sensorium.system import cgroup, machine
+from sensorium.system import machine
+from sensorium.system.cluster import Cluster
 from sensorium.system.cores import usable_cores
 from sensorium.training.config import IDENTITY, MACHINE, EvaluationSettings, PerceptionSettings, RunConfig, RunSettings
+from sensorium.training.defaults import defaults
 
 MOST_EVALUATIONS = 10_000
 TABLES: dict[str, type[Settings]] = {
@@ -28,8 +35,10 @@ TABLES: dict[str, type[Settings]] = {
     "perception": PerceptionSettings,
     **AGENTS,
 }
-_VECTOR_NETWORK = {"hidden": 64, "activation": "tanh", "layer_norm": False, "separate_critic": True}
-_FEWEST_GAMES_PER_CORE = 4
+
+
+class MismatchError(UserError):
+    """A tabular learner and an input that is not tabular. A study leaves such a pair out."""
 
 
 class Offer(Settings):
@@ -42,6 +51,12 @@ class Offer(Settings):
     @classmethod
     def of_machine(cls) -> Self:
         return cls(cores=usable_cores(), gpu=machine.gpu_count() > 0, bfloat16=machine.has_bfloat16())
+
+    @classmethod
+    def of(cls, cluster: Cluster | None) -> Self:
+        return (
+            cls(cores=cluster.largest_node, gpu=cluster.gpu, bfloat16=cluster.bfloat16) if cluster else cls.of_machine()
+        )
 
 
 def check_keys(table: Mapping[str, Any], own: list[str]) -> None:
@@ -101,10 +116,10 @@ def resolve(table: Mapping[str, Any], base: Path, kept: Mapping[str, Any], offer
     source = resolve_source(table, base)
     task = source.task(str(table["input"]) if "input" in table else None)
     source, offer = _with_modules_of(task, source), offer or Offer.of_machine()
-    table = override(override(_defaults(agent, task), kept), table)
+    table = override(override(defaults(agent, task, override(override({}, kept), table)), kept), table)
     learners = {name: parse(kind, table[name], name) for name, kind in AGENTS.items() if name in table}
     learner = learners[agent]
-    device = _device(table.get("device"), task.visual and offer.gpu)
+    device = _device(table.get("device"), task.visual and offer.gpu) if learner.uses_gpu else "cpu"
     rounds = device == "cpu" and task.visual and offer.bfloat16
     run = parse(
         RunSettings,
@@ -123,7 +138,7 @@ def resolve(table: Mapping[str, Any], base: Path, kept: Mapping[str, Any], offer
     config = RunConfig(
         run,
         parse(EvaluationSettings, evaluation, "evaluation"),
-        parse(NetworkSettings, table["network"], "network"),
+        parse(NetworkSettings, table.get("network", {}), "network"),
         learner,
         parse(PerceptionSettings, table.get("perception", {}), "perception").model_copy(update=digests),
         source,
@@ -131,6 +146,7 @@ def resolve(table: Mapping[str, Any], base: Path, kept: Mapping[str, Any], offer
         tensorboard=_wants_tensorboard(table),
     )
     config.__dict__["task"] = task
+    _check_fit(config)
     _check_limits(config)
     return config
 
@@ -154,18 +170,11 @@ def find_agent(name: str) -> str:
 
 def _cores(task: Task, learner: Learner, available: int) -> int:
     """Small networks and cheap games gain nothing from more than one."""
-    return max(1, min(available, learner.games // _FEWEST_GAMES_PER_CORE)) if task.visual else 1
+    return min(available, learner.useful_cores) if task.visual else 1
 
 
 def _full(name: str, base: Path) -> Path:
     return (base / Path(name).expanduser()).resolve()
-
-
-def _defaults(agent: str, task: Task) -> Table:
-    kind = AGENTS[agent]
-    if task.visual:
-        return {agent: {}, "network": kind.network_defaults}
-    return {agent: kind.vector_defaults, "network": _VECTOR_NETWORK}
 
 
 def _device(wanted: object, gpu: bool) -> str:
@@ -191,11 +200,36 @@ def _wants_tensorboard(table: Mapping[str, Any]) -> bool:
     return wanted
 
 
+def _check_fit(config: RunConfig) -> None:
+    learner, task, run = config.learner, config.task, config.run
+    if isinstance(task.actions, spaces.Box) and not learner.continuous:
+        others = ", ".join(name for name, kind in AGENTS.items() if kind.continuous)
+        raise UserError(f"{run.env} has continuous actions, and {run.agent} takes only discrete ones. Use {others}.")
+    if isinstance(learner, Tabular) and learner.needs_model and task.model is None:
+        raise MismatchError(
+            f"{run.agent} needs the input raw of an environment that publishes its model, as FrozenLake-v1 does."
+        )
+    if isinstance(learner, Tabular) and learner.restart_after and task.started_anywhere is None:
+        raise UserError(
+            f"Exploring starts need to set the state, as in FrozenLake-v1, and {run.env} does not allow it."
+        )
+    if reason := learner.unfit_for(task.layout):
+        error = MismatchError if isinstance(learner, Tabular) else UserError
+        raise error(f"{run.agent} cannot learn from {run.input} in {run.env}: {reason}.")
+    if isinstance(learner, ValueBased) and config.network.memory != "none":
+        raise UserError(f"{run.agent} has no recurrent form. network.frames gives it the latest few steps instead.")
+
+
 def _check_limits(config: RunConfig) -> None:
+    if config.learner.games > MOST_GAMES:
+        raise UserError(f"That makes {config.learner.games:,} games in a run, and the limit is {MOST_GAMES:,}.")
     if config.evaluation.episodes and (count := config.run.steps // config.evaluation.every) > MOST_EVALUATIONS:
         raise UserError(f"evaluation.every makes {count:,} evaluations, and the limit is {MOST_EVALUATIONS:,}.")
-    if (needed := config.memory_bytes()) > (there := cgroup.memory_bytes()):
+
+
+def check_memory(config: RunConfig, there: int) -> None:
+    if (needed := config.memory_bytes()) > there:
         raise UserError(
-            f"One run would need about {needed / 2**30:.1f} GB of memory, and this machine has {there / 2**30:.1f} GB. "
-            "Use fewer games, shorter rollouts or a smaller network."
+            f"One run would need about {needed / 2**30:.1f} GB of memory, and there are {there / 2**30:.1f} GB. "
+            "Use fewer games, shorter rollouts, a smaller network or a smaller replay."
         )

@@ -30,7 +30,7 @@ class Scores:
         return statistics.fmean(self.scores)
 
 
-class _SideJob:
+class SideJob:
     steps = 1
     log_file = None
 
@@ -42,7 +42,7 @@ class _SideJob:
 
 
 @dataclass(frozen=True)
-class EvaluateJob(_SideJob):
+class EvaluateJob(SideJob):
     label: str
     folder: RunFolder
     input: str | None
@@ -65,7 +65,7 @@ class EvaluateJob(_SideJob):
 
 
 @dataclass(frozen=True)
-class PerceiveJob(_SideJob):
+class PerceiveJob(SideJob):
     label: str
     source: Source
     target: str

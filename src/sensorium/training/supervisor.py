@@ -19,7 +19,7 @@ from sensorium.system.patience import stall_seconds
 from sensorium.training.channel import Job, Outcome, Progress
 
 MOST_FRUITLESS_STARTS = 10
-_GRACE_SECONDS = 8
+GRACE_SECONDS = 8
 _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -45,16 +45,42 @@ class Listener(Protocol):
 
 
 @dataclass
-class _Attempts:
+class Attempts:
+    """How a job has fared so far."""
+
     job: Job
     furthest: int = 0
     fruitless: int = 0
     outcome: Outcome | None = None
 
+    def progressed(self, progress: Progress, listener: Listener) -> None:
+        if progress.steps > self.furthest:
+            self.furthest, self.fruitless = progress.steps, 0
+        listener.progressed(self.job, progress)
 
-class _Worker:
-    def __init__(self, attempts: _Attempts) -> None:
-        self.attempts, job = attempts, attempts.job
+    def settle(self, outcome: Outcome, listener: Listener) -> bool:
+        """Say whether the job is over."""
+        job = self.job
+        if outcome.status == "interrupted":
+            self.fruitless += 1
+            if self.fruitless >= MOST_FRUITLESS_STARTS:
+                outcome = Outcome(
+                    "failed", f"It was cut off {self.fruitless} times without progress: {outcome.result}."
+                )
+        with contextlib.suppress(OSError):  # The cause may be a full disk.
+            if outcome.status == "failed":
+                job.note_failure(outcome.result)
+            elif outcome.status == "interrupted" and job.log_file:
+                with job.log_file.open("a", encoding="utf-8") as log:
+                    print(log_line(f"Starting again, because {outcome.result}."), file=log)
+        if outcome.status in ("done", "failed"):
+            self.outcome = outcome
+            listener.ended(job, outcome)
+        return self.outcome is not None
+
+
+class Worker:
+    def __init__(self, job: Job) -> None:
         near, far = socket.socketpair()
         with far, job.log_file.open("ab") if job.log_file else contextlib.nullcontext(2) as log:
             self.process = subprocess.Popen(
@@ -89,55 +115,33 @@ class _Worker:
 def run_jobs(jobs: Sequence[Job], at_once: int, listener: Listener) -> list[Outcome]:
     """In their order. If this is interrupted, the workers save and stop before the exception goes on."""
     stall_seconds()  # A mistake in that variable is the user's, and must not fail every run.
-    everything = [_Attempts(job) for job in jobs]
-    waiting, workers = deque(everything), dict[Connection, _Worker]()
+    everything = [Attempts(job) for job in jobs]
+    waiting, workers = deque(everything), dict[Connection, tuple[Worker, Attempts]]()
     try:
         while waiting or workers:
             while len(workers) < at_once and (attempts := next((a for a in waiting if not a.job.is_busy()), None)):
                 waiting.remove(attempts)
                 try:
-                    worker = _Worker(attempts)
-                    workers[worker.line] = worker
+                    worker = Worker(attempts.job)
+                    workers[worker.line] = worker, attempts
                 except OSError as error:
-                    _settle(attempts, Outcome("failed", describe(error)), listener)
+                    attempts.settle(Outcome("failed", describe(error)), listener)
             if not workers and waiting:
                 listener.progressed(waiting[0].job, Progress(0, activity="waiting for another command that has it"))
             for line in wait(list(workers), timeout=1):
                 assert isinstance(line, Connection)
-                attempts, message = workers[line].attempts, workers[line].receive()
-                if isinstance(message, Progress):
-                    if message.steps > attempts.furthest:
-                        attempts.furthest, attempts.fruitless = message.steps, 0
-                    listener.progressed(attempts.job, message)
+                worker, attempts = workers[line]
+                if isinstance(message := worker.receive(), Progress):
+                    attempts.progressed(message, listener)
                     continue
-                workers.pop(line).end(time.monotonic() + _GRACE_SECONDS)
-                if not _settle(attempts, message, listener):
+                del workers[line]
+                worker.end(time.monotonic() + GRACE_SECONDS)
+                if not attempts.settle(message, listener):
                     waiting.appendleft(attempts)
     finally:
         for line in workers:
             line.close()
-        deadline = time.monotonic() + _GRACE_SECONDS
-        for worker in workers.values():
+        deadline = time.monotonic() + GRACE_SECONDS
+        for worker, _ in workers.values():
             worker.end(deadline)
     return [attempts.outcome for attempts in everything if attempts.outcome]
-
-
-def _settle(attempts: _Attempts, outcome: Outcome, listener: Listener) -> bool:
-    """Say whether the job is over."""
-    job = attempts.job
-    if outcome.status == "interrupted":
-        attempts.fruitless += 1
-        if attempts.fruitless >= MOST_FRUITLESS_STARTS:
-            outcome = Outcome(
-                "failed", f"It was cut off {attempts.fruitless} times without progress: {outcome.result}."
-            )
-    with contextlib.suppress(OSError):  # The cause may be a full disk.
-        if outcome.status == "failed":
-            job.note_failure(outcome.result)
-        elif outcome.status == "interrupted" and job.log_file:
-            with job.log_file.open("a", encoding="utf-8") as log:
-                print(log_line(f"Starting again, because {outcome.result}."), file=log)
-    if outcome.status in ("done", "failed"):
-        attempts.outcome = outcome
-        listener.ended(job, outcome)
-    return attempts.outcome is not None

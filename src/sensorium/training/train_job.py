@@ -22,7 +22,6 @@ from sensorium.training.channel import BusyError, Channel, Progress
 from sensorium.training.config import RunConfig
 from sensorium.training.continuity import check_same
 from sensorium.training.game import surviving
-from sensorium.training.resolving import check_device
 
 
 @dataclass(frozen=True)
@@ -49,13 +48,13 @@ class TrainJob:
 
     def is_busy(self) -> bool:
         try:
-            with self._lock() if self.folder.lock_file.exists() else contextlib.nullcontext():
+            with self.lock() if self.folder.lock_file.exists() else contextlib.nullcontext():
                 return False
         except BusyError:
             return True
 
     def run(self, channel: Channel) -> float | None:
-        with self._lock():
+        with self.lock():
             earlier = self.earlier()
             if earlier and earlier.status == "done":
                 return None
@@ -74,7 +73,7 @@ class TrainJob:
             return driver.train(self.folder, config, record, channel, seats)
 
     def note_failure(self, cause: str) -> None:
-        with contextlib.suppress(BusyError, UserError), self._lock():
+        with contextlib.suppress(BusyError, UserError), self.lock():
             record = self.earlier() or self.config.record()
             if record.status != "done":
                 record.status, record.error = "failed", cause
@@ -82,7 +81,7 @@ class TrainJob:
                 self.folder.log(f"Failed. {cause}")
 
     @contextlib.contextmanager
-    def _lock(self) -> Iterator[None]:
+    def lock(self) -> Iterator[None]:
         lock = filelock.FileLock(self.folder.lock_file)
         try:
             lock.acquire(timeout=0)
@@ -122,7 +121,6 @@ class TrainJob:
 
 def check_ready(config: RunConfig) -> None:
     """Find now what would fail at the start of training. Only a user's own code or map is run for this."""
-    check_device(config.run.device)
     task = config.task
     if not task.foreign:
         return

@@ -1,5 +1,6 @@
 """A finished run, made ready to play on its own input or on another of the same shape."""
 
+import dataclasses
 import os
 import statistics
 from collections.abc import Mapping
@@ -32,9 +33,9 @@ class Trained:
         offered = self.config.source.task(input).input.deployed() if input else self._deployed
         self.task = self.config.source.playable(str(offered))
         keys = counterparts(own.layout, self.task.layout)
-        needed = [(own.layout[key].kind, own.layout[key].shape) for key in keys]
+        needed = [(slot.kind, slot.shape) for slot in map(own.layout.__getitem__, keys)]
         fitting = [(slot.kind, slot.shape) for key in keys.values() if (slot := self.task.layout.get(key))]
-        if fitting != needed or len(self.task.layout) > len(needed):
+        if fitting != needed or len(self.task.layout) > len(needed) or self.config.learner.unfit_for(self.task.layout):
             raise UserError(
                 f"The agent was trained on {self._deployed}, and {offered} has other features or sizes. "
                 "Only options such as noise can change."
@@ -45,11 +46,12 @@ class Trained:
 
     def candidate(self) -> "Candidate":
         from sensorium.training.evaluation import Candidate
+        from sensorium.training.models import Shape
 
         run = self.config.run
         # Without the instructions for it, bfloat16 is emulated at many times the cost.
         precision = run.precision if machine.has_bfloat16() else "float32"
-        return Candidate(self.task, self.config.task.layout, self.config.network, precision, run.seed)
+        return Candidate(self.task, dataclasses.replace(Shape.of(self.config), precision=precision), run.seed)
 
     @property
     def transfer_file(self) -> Path:

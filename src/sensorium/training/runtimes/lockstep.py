@@ -1,38 +1,42 @@
-"""Lockstep: every game plays a rollout with the same weights, and then all of it is learned from."""
+"""Lockstep: every game plays a rollout with the same weights, and then the learner takes its turn."""
 
 import functools
+import operator
 import time
 
-from sensorium.agents.base import LockstepLearner
-from sensorium.networks.predictor import Predictor
+from sensorium.agents.base import InLockstep
+from sensorium.networks.model import Network
+from sensorium.networks.predictor import behaviour
 from sensorium.networks.weights import flat_zeros
+from sensorium.storage.checkpoints import Checkpoint
 from sensorium.system.crew import Crew
 from sensorium.system.team import Team, shares
-from sensorium.training.experience import Actor, join
-from sensorium.training.runtimes.base import TURN_SECONDS, Runtime, Setup, Yield
-from sensorium.training.runtimes.epochs import Epochs
+from sensorium.training.actor import Actor
+from sensorium.training.runtimes.base import TURN_SECONDS, NetworkRuntime, Setup, Yield
 from sensorium.training.runtimes.serving import Service
+from sensorium.training.runtimes.trainer import Trainer
 
 
-class Lockstep(Runtime):
+class Lockstep(NetworkRuntime):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        assert isinstance(setup.learner, LockstepLearner)
+        assert isinstance(setup.learner, InLockstep)
         self._games, self._rollout = setup.learner.envs, setup.learner.rollout
-        self._groups = shares(self._games, min(setup.cores, self._games))
+        self.groups = shares(self._games, min(setup.config.run.cores, self._games, setup.learner.batch_size))
         self.stride = self._games * self._rollout
         self._rollouts_per_turn = 1
 
     def advance(self, limit: int) -> Yield:
         began, rollouts = time.monotonic(), min(self._rollouts_per_turn, (limit - self.steps) // self.stride)
         result = self._train(rollouts, self._rollout)
-        self._rollouts_per_turn = max(1, int(rollouts * TURN_SECONDS / (time.monotonic() - began)))
+        # It grows by steps, since rounds get much slower when a replay has warmed up.
+        self._rollouts_per_turn = max(1, int(rollouts * min(4, TURN_SECONDS / (time.monotonic() - began))))
         return result
 
     def finish(self) -> Yield:
         length = (self.setup.budget - self.steps) // self._games
         result = self._train(1, length) if length else Yield()
-        result.episodes += self.idle_to_budget(self._groups)
+        result.add(super().finish())
         return result
 
     def _train(self, rollouts: int, length: int) -> Yield:
@@ -40,36 +44,41 @@ class Lockstep(Runtime):
 
 
 class Member(Actor):
-    def __init__(self, setup: Setup, numbers: range, epochs: Epochs) -> None:
-        network = setup.network
-        super().__init__(setup.task, setup.learner, numbers, Predictor(network), network.memory.size, setup.seed)
-        self._epochs, self._games = epochs, setup.learner.games
+    def __init__(self, setup: Setup, numbers: range, network: Network, trainer: Trainer) -> None:
+        super().__init__(setup.config, numbers, behaviour(network))
+        self._setup, self._trainer = setup, trainer
+        self.save, self.restore = trainer.save, trainer.restore
 
     def train(self, rollouts: int, length: int, steps: int, updates: int) -> Yield:
-        result = Yield()
-        for rollout in range(rollouts):
-            experience, episodes = self.collect(length)
-            done = steps + rollout * length * self._games, updates + len(result.diagnostics)
-            result.add(Yield(episodes, self._epochs.learn(experience, *done)))
+        result, stride, play = Yield(), length * self._setup.learner.games, getattr(self, self._trainer.material)
+        for start in range(steps, steps + rollouts * stride, stride):
+            material, episodes = play(length, start / self._setup.budget)
+            done = updates + len(result.diagnostics)
+            result.add(Yield(episodes, self._trainer.learn([material], range(start, start + stride), done)))
         return result
 
 
 class LockstepOnCores(Lockstep):
     """Each core plays its own games and learns from them. Only gradients pass between cores."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, method: type[Trainer]) -> None:
         super().__init__(setup)
-        self.take_weights()
-        team = Team(len(self._groups))
-        gradients = flat_zeros((team.size, self.weights.size), self.weights.device)
+        self.take(network := setup.network())
+        team, weights = Team(len(self.groups)), self.trainee.weights
+        gradients = flat_zeros((team.size, weights.size), weights.device)
         self.crew = Crew(
             [
-                functools.partial(
-                    Member, setup, group, Epochs(setup, self.weights, self.optimizer, team, member, gradients)
-                )
-                for member, group in enumerate(self._groups)
+                functools.partial(Member, setup, group, network, method(setup, self.trainee, team, member, gradients))
+                for member, group in enumerate(self.groups)
             ]
         )
+
+    def save(self) -> Checkpoint:
+        return functools.reduce(operator.or_, self.crew.call("save"), super().save())
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        super().restore(checkpoint)
+        self.crew.call("restore", checkpoint)
 
     def _train(self, rollouts: int, length: int) -> Yield:
         parts = self.crew.call("train", rollouts, length, self.steps, self.updates)
@@ -81,23 +90,33 @@ class LockstepOnCores(Lockstep):
 class LockstepOnDevice(Lockstep):
     """The cores only play. This process predicts for them and learns, on one device."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, method: type[Trainer]) -> None:
         super().__init__(setup)
-        self._service = Service(setup, self._groups)
+        self._service = Service(setup, network := setup.network(), self.groups)
         self.crew = self._service.crew
-        self.take_weights()
-        gradients = flat_zeros((1, self.weights.size), self.weights.device)
-        self._epochs = Epochs(setup, self.weights, self.optimizer, Team(1), 0, gradients)
+        self.take(network)
+        weights = self.trainee.weights
+        self._trainer = method(setup, self.trainee, Team(1), 0, flat_zeros((1, weights.size), weights.device))
         self._service.open(predictors=1, fixed_batch=True)
+
+    def save(self) -> Checkpoint:
+        return super().save() | self._trainer.save()
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        super().restore(checkpoint)
+        self._trainer.restore(checkpoint)
 
     def _train(self, rollouts: int, length: int) -> Yield:
         result = Yield()
         for _ in range(rollouts):
-            experiences, episodes = zip(*self.crew.call("collect", length, meanwhile=self.check), strict=True)
-            diagnostics = self._epochs.learn(join(experiences), self.steps, self.updates)
-            self.steps += length * self._games
+            steps = range(self.steps, self.steps + length * self._games)
+            answers = self.crew.call(
+                self._trainer.material, length, self.steps / self.setup.budget, meanwhile=self.check
+            )
+            diagnostics = self._trainer.learn([material for material, _ in answers], steps, self.updates)
+            self.steps = steps.stop
             self.updates += len(diagnostics)
-            result.add(Yield([episode for part in episodes for episode in part], diagnostics))
+            result.add(Yield([episode for _, episodes in answers for episode in episodes], diagnostics))
         return result
 
     def check(self) -> None:

@@ -3,15 +3,21 @@
 import math
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 
-from sensorium.agents.base import QueueLearner
+from sensorium import seeds
+from sensorium.agents.ga3c import GA3C, MOST_THREADS
 from sensorium.networks.weights import flat_zeros
+from sensorium.storage.checkpoints import Checkpoint
 from sensorium.system.team import shares
 from sensorium.training.experience import Experience, join
-from sensorium.training.objective import Objective, to_device
-from sensorium.training.runtimes.base import TURN_SECONDS, Runtime, Setup, Yield
+from sensorium.training.objective import Objective, gradient_norm, normalise_returns, to_device
+from sensorium.training.runtimes.balancer import Balancer
+from sensorium.training.runtimes.base import TURN_SECONDS, NetworkRuntime, Setup, Yield
 from sensorium.training.runtimes.serving import Service
+
+_COUNTS = ("actors", "predictors", "trainers")
 
 
 class TrainingQueue:
@@ -55,67 +61,87 @@ class TrainingQueue:
             self._check()
 
 
-class Queues(Runtime):
+class Queues(NetworkRuntime):
     """A process holds a group of actors and steps their games in turn. A process for each would only contend."""
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        learner = setup.learner
-        assert isinstance(learner, QueueLearner)
-        on_gpu = setup.device != "cpu"
-        # On a GPU a core has two groups, so that one plays while the other waits for its predictions.
-        self._groups = shares(learner.actors, min(learner.actors, 2 * setup.cores if on_gpu else max(2, setup.cores)))
-        self._lookahead = learner.lookahead
-        self.stride = learner.lookahead * max(map(len, self._groups))
-        self._service = Service(setup, self._groups)
+        learner, run = setup.learner, setup.config.run
+        assert isinstance(learner, GA3C)
+        self._learner, on_gpu = learner, run.device != "cpu"
+        # With two groups a core, one plays while the other waits for a GPU, and the balancer has more choice.
+        groups = 2 * run.cores if on_gpu or learner.balance else max(2, run.cores)
+        self.groups = shares(learner.actors, min(learner.actors, groups))
+        self.stride = learner.lookahead * max(map(len, self.groups))
+        self._service = Service(setup, network := setup.network(), self.groups)
         self.crew = self._service.crew
-        self.take_weights()
-        sequences = math.ceil(learner.batch / learner.lookahead) if setup.network.memory.size else learner.batch
+        self.take(network)
+        self.diagnostics = [*self.diagnostics, *(_COUNTS if learner.balance else ())]
+        sequences = math.ceil(learner.batch / learner.lookahead) if network.memory.size else learner.batch
         self._queue = TrainingQueue(sequences, self.check)
-        self._updating, self._yield, self._next_actor = threading.Lock(), Yield(), 0
+        self._updating, self._yield, self._own = threading.Lock(), Yield(), threading.local()
+        self._resting = deque(range(len(self.groups)))
+        self._balancer = Balancer(
+            (len(self.groups), learner.predictors, learner.trainers),
+            (len(self.groups), MOST_THREADS, MOST_THREADS),
+            seeds.generator(run.seed, seeds.Stream.LEARNING),
+        )
         self._service.open(learner.predictors, fixed_batch=on_gpu)
-        self._service.threads.start(self._train, learner.trainers)
+        self._trainers = self._service.threads.start(self._train, learner.trainers)
 
     def advance(self, limit: int) -> Yield:
-        deadline, self._yield, playing = time.monotonic() + 2 * TURN_SECONDS, Yield(), 0
-        # A short turn may not reach every actor, so the first to go changes from turn to turn.
-        self._next_actor += 1
-        for actor in range(self._next_actor, self._next_actor + len(self._groups)):
-            playing += self._dispatch(actor % len(self._groups), limit)
+        began, before, self._yield = time.monotonic(), self.steps, Yield()
+        groups, predictors, trainers = self._balancer.counts
+        self._service.predictors.resize(predictors)
+        self._trainers.resize(trainers)
+        playing = sum(self._dispatch(limit) for _ in range(groups))
         while playing:
-            for actor, (experience, episodes) in self.crew.replies(timeout=0.2):
-                # The actor goes on first, so that its core is not idle while the queue is full.
-                playing -= not (time.monotonic() < deadline and self._dispatch(actor, limit))
+            for group, (experience, episodes) in self.crew.replies(timeout=0.2):
+                self._resting.append(group)
+                # Play goes on first, so that no core is idle while the queue is full.
+                playing -= not (time.monotonic() < began + 2 * TURN_SECONDS and self._dispatch(limit))
                 self._queue.put(experience)
                 self._yield.episodes += episodes
             self.check()
         self._queue.drain()
+        if self._learner.balance:
+            self._balancer.note(self.steps - before, time.monotonic() - began)
+            for diagnostics in self._yield.diagnostics:
+                diagnostics += [groups * self._learner.actors / len(self.groups), predictors, trainers]
         return self._yield
 
-    def finish(self) -> Yield:
-        return Yield(self.idle_to_budget(self._groups))
+    def save(self) -> Checkpoint:
+        return super().save() | Checkpoint(state={"counts": self._balancer.settled})
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        super().restore(checkpoint)
+        if self._learner.balance:
+            self._balancer.counts = self._balancer.settled = checkpoint.state["counts"]
 
     def check(self) -> None:
         self._service.threads.check()
 
-    def _dispatch(self, actor: int, limit: int) -> bool:
-        steps = self._lookahead * len(self._groups[actor])
+    def _dispatch(self, limit: int) -> bool:
+        """Set the group to work that has rested longest."""
+        lookahead = self._learner.lookahead
+        steps = lookahead * len(self.groups[self._resting[0]])
         if fits := self.steps + steps <= limit:
-            self.crew.send(actor, "collect", self._lookahead, True)
+            self.crew.send(self._resting.popleft(), "collect", lookahead, self.steps / self.setup.budget, True)
             self.steps += steps
         return fits
 
     def _train(self) -> None:
-        learner, device = self.setup.learner, self.weights.device
-        gradient = flat_zeros((self.weights.size,), device)
-        objective = Objective(learner, self.setup.distribution, self.weights, gradient)
-        while True:
-            batch = to_device(self._queue.take(), device)
-            progress = self.steps / self.setup.budget
-            diagnostics = objective.differentiate(batch, progress)
-            shrink = learner.shrink(math.sqrt(gradient @ gradient)) if learner.max_gradient_norm else 1
-            with self._updating:
-                self.optimizer.step(gradient, self.updates, learner.rate(progress), shrink)
-                self.updates += 1
-                self._yield.diagnostics.append(diagnostics)
-            self._queue.done()
+        learner, weights, own = self._learner, self.trainee.weights, self._own
+        if not hasattr(own, "gradient"):
+            own.gradient = flat_zeros((weights.size,), weights.device)
+            own.objective = Objective(learner, weights, own.gradient)
+        experience, progress = self._queue.take(), self.steps / self.setup.budget
+        if learner.normalise_returns:
+            normalise_returns(experience, weights, self.updates)
+        diagnostics = own.objective.differentiate(to_device(experience, weights.device), progress)
+        shrink = learner.shrink(gradient_norm(own.gradient)) if learner.max_gradient_norm else 1
+        with self._updating:
+            self.trainee.optimizer.step(own.gradient, self.updates, learner.rate(progress), shrink)
+            self.updates += 1
+            self._yield.diagnostics.append(diagnostics)
+        self._queue.done()

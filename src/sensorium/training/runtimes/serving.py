@@ -8,13 +8,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sensorium.distributions import Floats, Prediction
-from sensorium.layout import Arrays
-from sensorium.networks.predictor import FixedPredictor, Predictor
+from sensorium.distributions import Prediction
+from sensorium.layout import Arrays, stacked
+from sensorium.networks.model import Network
+from sensorium.networks.predictor import FixedPredictor, Predictor, behaviour
+from sensorium.returns import Floats
 from sensorium.system.crew import FORK, Crew
 from sensorium.system.sharing import shared_zeros
 from sensorium.system.threads import Threads
-from sensorium.training.experience import Actor
+from sensorium.training.actor import Actor
 from sensorium.training.runtimes.base import Setup
 
 _REQUEST = struct.Struct("HH")
@@ -24,10 +26,11 @@ _REQUEST = struct.Struct("HH")
 class Service:
     """Forks at once, which must come before this process touches a GPU or starts a thread."""
 
-    def __init__(self, setup: Setup, groups: Sequence[range]) -> None:
-        games, memory, distribution = setup.learner.games, setup.network.memory.size, setup.distribution
-        self._network, self._groups = setup.network, groups
-        self._observations = {key: shared_zeros((games, *s.shape), s.dtype) for key, s in setup.task.layout.items()}
+    def __init__(self, setup: Setup, network: Network, groups: Sequence[range]) -> None:
+        games, memory, distribution = setup.learner.games, network.memory.size, network.distribution
+        self._network, self._groups = network, groups
+        layout = stacked(setup.task.layout, network.settings.frames)
+        self._observations = {key: shared_zeros((games, *s.shape), s.dtype) for key, s in layout.items()}
         self._memory = shared_zeros((games, memory), np.float32)
         shapes = (games, distribution.outputs + len(distribution.free_parameters)), (games,), (games, memory)
         self._answers = [shared_zeros(shape, np.float32) for shape in shapes]
@@ -36,9 +39,7 @@ class Service:
         self.threads = Threads()
         self.crew = Crew(
             [
-                functools.partial(
-                    Actor, setup.task, setup.learner, group, functools.partial(self._ask, actor), memory, setup.seed
-                )
+                functools.partial(Actor, setup.config, group, behaviour(network, functools.partial(self._ask, actor)))
                 for actor, group in enumerate(groups)
             ]
         )
@@ -46,7 +47,7 @@ class Service:
     def open(self, predictors: int, fixed_batch: bool) -> None:
         self._fixed = FixedPredictor(self._network, self._observations, self._memory) if fixed_batch else None
         self._fixed_in_use = threading.Lock()
-        self.threads.start(self._serve, predictors)
+        self.predictors = self.threads.start(self._serve, predictors)
 
     def _ask(self, actor: int, observations: Arrays, memory: Floats) -> Prediction:
         rows = self._rows(actor, len(memory))
@@ -58,14 +59,13 @@ class Service:
         return Prediction(*(answer[rows].copy() for answer in self._answers))
 
     def _serve(self) -> None:
-        while True:
-            waiting = list(_REQUEST.iter_unpack(os.read(self._queue, len(self._groups) * _REQUEST.size)))
-            asked = [self._rows(*request) for request in waiting]
-            rows = asked[0] if len(asked) == 1 else np.r_[tuple(asked)]
-            for answer, part in zip(self._answers, self._predict(rows), strict=True):
-                answer[rows] = part
-            for actor, _ in waiting:
-                self._answered[actor].release()
+        waiting = list(_REQUEST.iter_unpack(os.read(self._queue, len(self._groups) * _REQUEST.size)))
+        asked = [self._rows(*request) for request in waiting]
+        rows = asked[0] if len(asked) == 1 else np.r_[tuple(asked)]
+        for answer, part in zip(self._answers, self._predict(rows), strict=True):
+            answer[rows] = part
+        for actor, _ in waiting:
+            self._answered[actor].release()
 
     def _predict(self, rows: slice | np.ndarray) -> Sequence[Floats]:
         if self._fixed is None:

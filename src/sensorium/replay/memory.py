@@ -1,0 +1,220 @@
+"""The replay: segments of each game's play, from which n-step transitions are drawn."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sensorium.layout import Arrays, Layout
+from sensorium.replay.frames import Frames
+from sensorium.replay.stretch import Stretch
+from sensorium.replay.tree import Rows, SumTree
+from sensorium.returns import Flags, Floats
+
+_SEGMENT = 256
+_LEAST_SURPRISE = 1e-3
+"""So that every transition can be drawn again."""
+ROW_BYTES = 32
+"""About what a row takes beside its frame."""
+
+
+@dataclass(frozen=True)
+class Design:
+    layout: Layout
+    capacity: int
+    games: int
+    frames: int = 1
+    n_step: int = 1
+    priority: float = 0
+    keep_surprises: bool = False
+    heads: int = 1
+    head_share: float = 1
+
+
+class Draw(NamedTuple):
+    rows: Rows
+    observations: Arrays
+    actions: NDArray[np.int64]
+    rewards: Floats
+    """[n, batch], as are the flags. What follows the first ending means nothing."""
+    terminated: Flags
+    ended: Flags
+    later: Arrays
+    """The observation after n steps, or the last one of an episode that was cut short."""
+    chances: NDArray[np.float64]
+    """In proportion to the probability of being drawn."""
+    masks: NDArray[np.uint32]
+    """A bit for each head that learns from the transition."""
+
+
+@dataclass
+class Stream:
+    """Where one game's play goes."""
+
+    segment: int
+    used: int = 0
+    age: int = -1
+    """Of its last row: how many steps into the episode, up to the size of a stack."""
+    waiting: list[int] = field(default_factory=list)
+    """The rows whose n steps are not over yet."""
+
+
+class Replay:
+    """A row is a frame and the step that was taken from it. A segment is a run of one game's rows.
+
+    A segment begins with a copy of the few rows that its first transitions need from the one before. It thus stands on
+    its own, and can be evicted whatever becomes of its neighbours.
+    """
+
+    def __init__(self, design: Design) -> None:
+        self._design, self._overlap = design, design.frames - 1 + design.n_step
+        self.length = self._overlap + max(4, min(_SEGMENT, design.capacity // design.games // 8))
+        # Each game has one segment that it is filling.
+        self.segments = -(-design.capacity // (self.length - self._overlap)) + design.games
+        rows = self.segments * self.length
+        self._frames, self._tree = Frames(design.layout, rows), SumTree(rows)
+        kinds = {"actions": "i4", "rewards": "f4", "terminated": "?", "ended": "?", "ages": "u1", "masks": "u4"}
+        self._columns: Arrays = {name: np.zeros(rows, kind) for name, kind in kinds.items()}
+        self.contents = self._columns | {f"frames.{key}": array for key, array in self._frames.arrays.items()}
+        """Everything that never changes once its segment is full."""
+        self.surprises = np.zeros(rows, np.float32)
+        """The size of each transition's last error. 0 for a row that cannot be drawn."""
+        self.changed: set[int] = set()
+        """The segments that were written to since someone last emptied this."""
+        self._streams: dict[int, Stream] = {}
+        self._opened = np.zeros(self.segments, np.int64)
+        self._openings, self._most_surprise = 0, 1.0
+        self._ready: list[int] = []
+
+    def __bool__(self) -> bool:
+        return self._tree.total > 0
+
+    def add(self, stretch: Stretch, rng: np.random.Generator) -> None:
+        frames, steps = self._frames.newest(stretch.observations), stretch.actions.shape[1]
+        columns = {name: getattr(stretch, name) for name in ("actions", "rewards", "terminated", "ended")}
+        if (design := self._design).heads > 1:
+            chosen = rng.random((*stretch.actions.shape, design.heads)) < design.head_share
+            columns["masks"] = chosen @ (1 << np.arange(design.heads))
+        parts = [(self._columns[name], values) for name, values in columns.items()]
+        parts += [(self._frames.arrays[key], values) for key, values in frames.items()]
+        flags = zip(stretch.games, stretch.first.tolist(), stretch.ended.tolist(), strict=True)
+        for index, (game, first, ended) in enumerate(flags):
+            if (stream := self._streams.get(game)) is None:
+                stream = self._streams[game] = Stream(self._open())
+            for t in range(steps):
+                if first[t]:
+                    stream.age, stream.waiting = -1, []  # Any that still wait belong to a game that was lost.
+                row = self._append(stream)
+                stream.waiting.append(row)
+                for array, values in parts:
+                    array[row] = values[index, t]
+                if ended[t]:
+                    self._end_episode(stream, stretch.cut_short.get((index, t)))
+        self._release()
+
+    def draw(self, count: int, rng: np.random.Generator) -> Draw:
+        rows, columns, n = self._tree.draw(count, rng), self._columns, self._design.n_step
+        window = rows + np.arange(n)[:, None]
+        rewards, terminated, ended = (columns[name].take(window, mode="clip") for name in _STEP)
+        last = np.where(ended.any(axis=0), ended.argmax(axis=0), n - 1)
+        later = rows + last + ~terminated[last, np.arange(count)]
+        actions, chances, masks = columns["actions"][rows], self._tree.weights(rows), columns["masks"][rows]
+        return Draw(
+            rows,
+            self._seen(rows),
+            actions.astype(np.int64),
+            rewards,
+            terminated,
+            ended,
+            self._seen(later),
+            chances,
+            masks,
+        )
+
+    def note_errors(self, rows: Rows, errors: Floats) -> None:
+        """A row that was evicted since it was drawn stays out of reach."""
+        kept = self.surprises[rows] > 0
+        self._set_surprises(rows[kept], np.abs(errors[kept]) + _LEAST_SURPRISE)
+        self._most_surprise = max(self._most_surprise, float(np.abs(errors).max()))
+
+    def state(self) -> tuple[Arrays, dict[str, Any]]:
+        """All but the `contents`."""
+        used = min(self._openings, self.segments)
+        streams = {str(game): vars(stream) for game, stream in self._streams.items()}
+        return (
+            {"surprises": self.surprises[: used * self.length], "opened": self._opened[:used]},
+            {"streams": streams, "openings": self._openings, "most_surprise": self._most_surprise},
+        )
+
+    def restore(self, arrays: Arrays, state: dict[str, Any]) -> None:
+        self._streams = {int(game): Stream(**stream) for game, stream in state["streams"].items()}
+        self._openings, self._most_surprise = state["openings"], state["most_surprise"]
+        self._opened[: len(arrays["opened"])] = arrays["opened"]
+        self._set_surprises(np.arange(len(arrays["surprises"])), arrays["surprises"])
+
+    def _seen(self, rows: Rows) -> Arrays:
+        """Until an episode has enough frames for a stack, its first stands in."""
+        back = np.arange(self._design.frames)[::-1]
+        return self._frames.stacks(rows[:, None] - np.minimum(back, self._columns["ages"][rows, None]))
+
+    def _append(self, stream: Stream) -> int:
+        if stream.used == self.length:
+            self._roll_over(stream)
+        row = stream.segment * self.length + stream.used
+        stream.used += 1
+        self._columns["ages"][row] = stream.age = min(stream.age + 1, self._design.frames)
+        self.changed.add(stream.segment)
+        if len(stream.waiting) == self._design.n_step:
+            self._ready.append(stream.waiting.pop(0))
+        return row
+
+    def _end_episode(self, stream: Stream, last: Arrays | None) -> None:
+        if last is not None:
+            row = self._append(stream)
+            for key, frame in self._frames.newest(last).items():
+                self._frames.arrays[key][row] = frame
+        self._ready += stream.waiting
+        stream.waiting = []
+
+    def _roll_over(self, stream: Stream) -> None:
+        source = (stream.segment + 1) * self.length - self._overlap
+        stream.segment, stream.used = self._open(), self._overlap
+        start = stream.segment * self.length
+        for array in self.contents.values():
+            array[start : start + self._overlap] = array[source : source + self._overlap]
+        stream.waiting = [row - source + start for row in stream.waiting]
+
+    def _open(self) -> int:
+        segment = self._openings
+        if segment >= self.segments:
+            self._release()
+            segment = self._least_wanted()
+            rows = np.arange(segment * self.length, (segment + 1) * self.length)
+            self._set_surprises(rows, np.zeros(self.length, np.float32))
+        self._opened[segment] = self._openings
+        self._openings += 1
+        return segment
+
+    def _least_wanted(self) -> int:
+        worth = self._opened.astype(np.float64)
+        if self._design.keep_surprises:
+            # Age decides between segments that are equally surprising, as those that were never drawn from are.
+            surprises = self.surprises.reshape(self.segments, -1)
+            mean = surprises.sum(axis=1, dtype=np.float64) / np.maximum(np.count_nonzero(surprises, axis=1), 1)
+            worth = mean * (1 + 1e-9 * worth / self._openings)
+        worth[[stream.segment for stream in self._streams.values()]] = np.inf
+        return int(worth.argmin())
+
+    def _release(self) -> None:
+        """A new transition counts as the most surprising yet, until it has been learned from."""
+        rows, self._ready = np.array(self._ready, np.intp), []
+        self._set_surprises(rows, np.full(len(rows), self._most_surprise, np.float32))
+
+    def _set_surprises(self, rows: Rows, surprises: NDArray[Any]) -> None:
+        self.surprises[rows] = surprises
+        stored = self.surprises[rows].astype(np.float64)  # A row may be there twice.
+        self._tree.set(rows, np.where(stored > 0, stored**self._design.priority, 0))
+
+
+_STEP = ("rewards", "terminated", "ended")

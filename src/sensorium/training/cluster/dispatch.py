@@ -1,0 +1,153 @@
+"""Handing runs to Ray, which decides where and when each is done, and bringing their files back."""
+
+import contextlib
+import itertools
+import resource
+import time
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+import ray
+from ray.exceptions import RayActorError, RayError, RayTaskError
+
+from sensorium.errors import describe
+from sensorium.storage.files import remove_partial_files
+from sensorium.storage.run import RunRecord
+from sensorium.system.cluster import Cluster
+from sensorium.training.channel import BusyError, Outcome, Progress
+from sensorium.training.cluster import mirror
+from sensorium.training.cluster.bundle import Bundle
+from sensorium.training.cluster.host import Host, News
+from sensorium.training.config import MOST_RUNS_ON_A_GPU
+from sensorium.training.supervisor import GRACE_SECONDS, Attempts, Listener
+from sensorium.training.train_job import TrainJob
+
+_HOST: Any = ray.remote(Host)
+
+
+class _Placed:
+    """One attempt at a run. This machine holds the run's lock meanwhile."""
+
+    def __init__(self, attempts: Attempts, job: TrainJob, bundle: Any, lock: contextlib.ExitStack) -> None:
+        self.attempts, self.job, self._lock, self.started = attempts, job, lock, False
+        folder, run = job.folder.path, job.config.run
+        remove_partial_files(folder)
+        files = [(name, ray.put((folder / name).read_bytes())) for name in mirror.names_in(folder)]
+        gpus = 0 if run.device == "cpu" else 1 / MOST_RUNS_ON_A_GPU
+        self.host = _HOST.options(num_cpus=run.cores, num_gpus=gpus, memory=job.config.memory_bytes()).remote()
+        self.asked = self.host.start.remote(job, bundle, files)
+
+    def receive(self) -> News:
+        """Its files are on disk when this returns."""
+        try:
+            news: News = ray.get(self.asked)
+            if news.names is not None:
+                files = ((name, self._as_here(name, ray.get(content))) for name, content in news.files)
+                mirror.write(self.job.folder.path, files, news.names)
+        except RayError as error:
+            cause = str(error).strip().splitlines()
+            if isinstance(error, RayTaskError) and not isinstance(error, RayActorError):
+                return News(outcome=Outcome("failed", f"Its node could not run it: {cause[-1]}"))
+            return News(outcome=Outcome("interrupted", f"its node or its host was lost ({cause[0].rstrip('.')})"))
+        except OSError as error:
+            return News(outcome=Outcome("failed", describe(error)))
+        self.started = True
+        return news
+
+    def release(self) -> None:
+        ray.kill(self.host)
+        self._lock.close()
+
+    def _as_here(self, name: str, content: bytes) -> bytes:
+        """The record must say where the user's files lie on this machine, not where the node had them."""
+        if name != mirror.RECORD:
+            return content
+        record = RunRecord.model_validate_json(content)
+        record.files = dict(self.job.config.source.files)
+        return record.text().encode()
+
+
+def run_on_cluster(jobs: Sequence[TrainJob], cluster: Cluster, listener: Listener) -> list[Outcome]:
+    """As `run_jobs` does on one machine."""
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # Each lock is an open file.
+    bundles = {repr(job.config.source): job.config for job in jobs}
+    packed = {source: ray.put(Bundle.of(config)) for source, config in bundles.items()}
+    everything = [Attempts(job) for job in jobs]
+    waiting, placed, idle_seconds = deque(zip(everything, jobs, strict=True)), list[_Placed](), 0
+    try:
+        while waiting or placed:
+            # Twice what fits is always asked for, so that no core waits and an autoscaler sees the demand.
+            room = 2 * max(cluster.cores, int(ray.cluster_resources().get("CPU", 0))) if waiting else 0
+            for _ in range(min(len(waiting), room - len(placed))):
+                attempts, job = waiting.popleft()
+                if (lock := _locked(job)) is None:
+                    waiting.append((attempts, job))
+                elif (record := job.earlier()) and record.status == "done":
+                    lock.close()
+                    attempts.settle(Outcome("done"), listener)
+                else:
+                    placed.append(_Placed(attempts, job, packed[repr(job.config.source)], lock))
+            for run in _answered(placed):
+                news = run.receive()
+                if news.progress:
+                    run.attempts.progressed(news.progress, listener)
+                if news.outcome is None:
+                    run.asked = run.host.poll.remote()
+                    continue
+                placed.remove(run)
+                run.release()
+                if not run.attempts.settle(news.outcome, listener):
+                    waiting.appendleft((run.attempts, run.job))
+            idle_seconds = 0 if any(run.started for run in placed) else idle_seconds + 1
+            if idle_seconds > 10 and (placed or waiting):
+                listener.progressed(*_why_idle(placed[0].job if placed else waiting[0][1], bool(placed)))
+    finally:
+        _stop(placed)
+    return [attempts.outcome for attempts in everything if attempts.outcome]
+
+
+def _locked(job: TrainJob) -> contextlib.ExitStack | None:
+    job.folder.path.mkdir(parents=True, exist_ok=True)
+    stack = contextlib.ExitStack()
+    try:
+        stack.enter_context(job.lock())
+    except BusyError:
+        return None
+    return stack
+
+
+def _answered(placed: list[_Placed], seconds: float = 1) -> list[_Placed]:
+    asked = [run.asked for run in placed]
+    if not asked:
+        time.sleep(seconds / 4)
+        return []
+    ray.wait(asked, timeout=seconds)
+    ready = set(ray.wait(asked, num_returns=len(asked), timeout=0)[0])
+    return [run for run in placed if run.asked in ready]
+
+
+def _why_idle(job: TrainJob, asked: bool) -> tuple[TrainJob, Progress]:
+    run, gigabytes = job.config.run, job.config.memory_bytes() / 2**30
+    needs = f"{run.cores} free cores{' and a GPU' * (run.device != 'cpu')} and {gigabytes:.1f} GB"
+    return job, Progress(
+        0, activity=f"waiting for {f'a node with {needs}' if asked else 'another command that has it'}"
+    )
+
+
+def _stop(placed: list[_Placed]) -> None:
+    """Runs that are under way save, and what they saved comes back."""
+    running = [run for run in placed if run.started]
+    try:
+        polls = [run.asked for run in running]
+        stops = [run.host.stop.remote() for run in running]
+        ready = set(ray.wait(polls + stops, num_returns=2 * len(running), timeout=2 * GRACE_SECONDS)[0])
+        for run, *questions in zip(running, polls, stops, strict=True):
+            # A host sends each file once, so the answer to the last poll must be on disk first.
+            for run.asked in itertools.takewhile(ready.__contains__, questions):
+                if run.receive().outcome:
+                    break
+    finally:
+        for run in placed:
+            run.release()

@@ -1,0 +1,59 @@
+"""Where runs are trained: on this machine, or on a cluster."""
+
+from collections.abc import Sequence
+
+from sensorium.agents.gorila import Gorila
+from sensorium.errors import UserError
+from sensorium.system import cgroup
+from sensorium.system.cluster import Cluster, require_ray
+from sensorium.system.cores import usable_cores
+from sensorium.training.channel import Outcome
+from sensorium.training.config import RunConfig
+from sensorium.training.display import showing
+from sensorium.training.resolving import check_device, check_memory
+from sensorium.training.supervisor import run_jobs
+from sensorium.training.train_job import TrainJob, check_ready
+
+
+def check_size(config: RunConfig, cluster: Cluster | None) -> None:
+    if cluster is None or not isinstance(config.learner, Gorila):
+        check_memory(config, cluster.most_memory if cluster else cgroup.memory_bytes())
+
+
+def check_place(config: RunConfig, cluster: Cluster | None) -> None:
+    """Find now what would fail at the start of training, or keep it waiting for ever."""
+    run, learner = config.run, config.learner
+    if isinstance(learner, Gorila):
+        require_ray("gorila")
+    if cluster is None:
+        check_device(run.device)
+    elif isinstance(learner, Gorila):
+        if learner.cluster_cores > cluster.cores:
+            raise UserError(
+                f"gorila needs a core for each of its {learner.cluster_cores} actors and learners, "
+                f"and the cluster has {cluster.cores}."
+            )
+    elif run.cores > cluster.largest_node:
+        raise UserError(f"A run has {run.cores} cores, and the cluster's largest node has {cluster.largest_node}.")
+    elif run.device != "cpu" and (run.device != "cuda" or not cluster.gpu):
+        raise UserError(f"The device is {run.device}. On a cluster it can be cpu, or cuda if a node has a GPU.")
+    check_ready(config)
+
+
+def train_all(jobs: Sequence[TrainJob], at_once: int, cluster: Cluster | None, quiet: bool) -> list[Outcome]:
+    """`at_once` is for this machine."""
+    if cluster is None:
+        with showing(jobs, quiet) as display:
+            return run_jobs(jobs, at_once, display)
+    from sensorium.training.cluster.dispatch import run_on_cluster  # Ray is an optional extra.
+
+    whole = [job for job in jobs if not isinstance(job.config.learner, Gorila)]
+    # A Gorila run spreads itself. Led from a node, it could hold the very cores that its actors wait for.
+    spread = [job for job in jobs if isinstance(job.config.learner, Gorila)]
+    need = max((job.config.learner.useful_cores for job in spread), default=1)
+    led = [TrainJob(job.folder, job.config.replace(cluster=cluster.address), job.label) for job in spread]
+    with showing(jobs, quiet) as display:
+        outcomes = run_on_cluster(whole, cluster, display)
+        outcomes += run_jobs(led, max(1, min(usable_cores(), cluster.cores // need)), display)
+    by_folder = dict(zip((job.folder.path for job in (*whole, *spread)), outcomes, strict=True))
+    return [by_folder[job.folder.path] for job in jobs]

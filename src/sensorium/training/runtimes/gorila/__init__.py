@@ -1,0 +1,1 @@
+"""Gorila's architecture: one run of deep Q-learning, spread over Ray actors."""
