@@ -15,7 +15,7 @@ from sensorium.settings import Share
 class MonteCarlo(Exploring, Sampling):
     """First-visit Monte Carlo control in a table, with exploring starts where the environment allows them."""
 
-    defaults = {"restartable": {"exploring_starts": True, "horizon": 40, "learning_rate": 0.5, "exploration": 0}}
+    defaults = {"restartable": {"exploring_starts": True, "horizon": 20, "learning_rate": 1, "exploration": 0}}
 
     exploring_starts: bool = False
     horizon: Size = 500

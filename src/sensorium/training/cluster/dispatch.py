@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import ray
-from ray.exceptions import RayActorError, RayError, RayTaskError
+from ray.exceptions import RayError, RayTaskError
 
 from sensorium.errors import describe
 from sensorium.storage.files import remove_partial_files
@@ -46,10 +46,9 @@ class _Placed:
                 files = ((name, self._as_here(name, ray.get(content))) for name, content in news.files)
                 mirror.write(self.job.folder.path, files, news.names)
         except RayError as error:
-            cause = str(error).strip().splitlines()
-            if isinstance(error, RayTaskError) and not isinstance(error, RayActorError):
-                return News(outcome=Outcome("failed", f"Its node could not run it: {cause[-1]}"))
-            return News(outcome=Outcome("interrupted", f"its node or its host was lost ({cause[0].rstrip('.')})"))
+            if isinstance(error, RayTaskError) and not isinstance(error.cause, RayError):
+                return News(outcome=Outcome("failed", f"Its node could not run it: {describe(error.cause)}"))
+            return News(outcome=Outcome("interrupted", f"its place on the cluster was lost ({type(error).__name__})"))
         except OSError as error:
             return News(outcome=Outcome("failed", describe(error)))
         self.started = True
