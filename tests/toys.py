@@ -30,6 +30,17 @@ class LastStep(gymnasium.Env):
         return self.observe(), float(self.time == 4 and action == self.cue), self.time == 4, False, {}
 
 
+class Lights(LastStep):
+    """The same as an image: the cue lights one half, and the time the rows."""
+
+    observation_space = spaces.Box(0, 255, (1, 16, 16), np.uint8)
+
+    def observe(self):
+        image = np.zeros((1, 16, 16), np.uint8)
+        image[0, : 3 * self.time + 3, 8 * self.cue : 8 * self.cue + 8] = 255
+        return image
+
+
 class Recall(LastStep):
     """The cue shows only at the start."""
 
@@ -152,6 +163,20 @@ class Odd(Constant):
     action_space = spaces.MultiBinary(2)
 
 
-for kind in (LastStep, Recall, Constant, Poisoned, Crashing, Stuck, Unrepeatable, Stamped, Aim, Oracle, Corridor, Odd):
+for kind in (
+    LastStep,
+    Lights,
+    Recall,
+    Constant,
+    Poisoned,
+    Crashing,
+    Stuck,
+    Unrepeatable,
+    Stamped,
+    Aim,
+    Oracle,
+    Corridor,
+    Odd,
+):
     gymnasium.register(f"{kind.__name__}-v0", kind, max_episode_steps=5)
 gymnasium.register("Endless-v0", Unrepeatable, max_episode_steps=997)

@@ -1,4 +1,4 @@
-"""Stable-Baselines3 with the settings of a finished Sensorium run. Prints its training seconds and its score as JSON."""
+"""Stable-Baselines3 with the settings of a finished Sensorium run. Prints its seconds and its score as JSON."""
 
 import argparse
 import json

@@ -50,8 +50,8 @@ class Categorical:
     def uniform(self, rngs: Sequence[np.random.Generator]) -> NDArray[Any]:
         return np.array([rng.integers(self.actions) for rng in rngs])
 
-    def for_env(self, actions: NDArray[Any]) -> NDArray[Any]:
-        return actions
+    def for_env(self, actions: NDArray[Any]) -> list[int]:
+        return list(actions.tolist())
 
     def shown(self, logits: Floats) -> Floats:
         """For one observation: the probabilities."""

@@ -14,6 +14,7 @@ class Stream(IntEnum):
     SENSOR_NOISE = 5
     CALIBRATION = 6
     PERCEPTION = 7
+    HEADS = 8
 
 
 def generator(seed: int, stream: Stream, *path: int) -> np.random.Generator:

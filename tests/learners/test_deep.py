@@ -42,11 +42,15 @@ def test_a_reward_on_the_last_step_only_is_learned(agent, cores, settings):
     assert score(configure("LastStep-v0", agent, 8011, cores, **settings)) > 0.9
 
 
+def test_cores_that_each_keep_a_replay_learn_from_images():
+    assert score(configure("Lights-v0", "dqn", 3000, 2, network={"hidden": 32}, **QUICK)) > 0.9
+
+
 @pytest.mark.parametrize(("agent", "settings"), [("dqn", QUICK), ("async_q", {"target_every": 100, "lookahead": 4})])
 def test_under_a_time_limit_action_values_near_those_of_endless_play(agent, settings):
-    network = trained(configure("Constant-v0", agent, discount=0.9, **settings)).model.network
-    # Taking the limit for an end would give 2.6.
-    assert Predictor(network)({"raw": np.ones((1, 1), "f")}, np.zeros((1, 0), "f")).value == pytest.approx(10, rel=0.05)
+    network = trained(configure("Constant-v0", agent, 16_000, discount=0.8, **settings)).model.network
+    # Taking the limit for an end would give 2.3.
+    assert Predictor(network)({"raw": np.ones((1, 1), "f")}, np.zeros((1, 0), "f")).value == pytest.approx(5, rel=0.05)
 
 
 def test_clipped_rewards_give_clipped_values():
@@ -65,7 +69,11 @@ def test_clipped_rewards_give_clipped_values():
     ],
 )
 def test_a_cue_three_steps_back_needs_a_memory_or_four_frames(agent, network, recalls):
-    own = {"dqn": QUICK, "a2c": {"rollout": 4}, "a3c": {"lookahead": 4, "learning_rate": 3e-3}}[agent]
+    own = {
+        "dqn": QUICK,
+        "a2c": {"rollout": 4, "envs": 8, "learning_rate": 4e-3},
+        "a3c": {"lookahead": 4, "learning_rate": 3e-3},
+    }[agent]
     result = score(configure("Recall-v0", agent, 8000, network=network | {"hidden": 32}, **own))
     assert result > 0.9 if recalls else 0.35 < result < 0.65
 
@@ -149,6 +157,7 @@ def test_a_blended_target_moves_as_far_in_one_round_as_in_its_steps():
     ("env", "agent", "cores", "settings"),
     [
         ("LastStep-v0", "dqn", 2, QUICK | EVERYTHING | {"network": {"frames": 2}}),
+        ("Lights-v0", "dqn", 2, QUICK | EVERYTHING | {"network": {"hidden": 8}, "update_every": 128}),
         ("Taxi-v4", "q_learning", 1, {"trace": 0.8}),
         ("Taxi-v4", "monte_carlo", 1, {}),
     ],

@@ -65,7 +65,7 @@ class Play:
             np.reshape(c, (len(self.places), steps, *np.shape(c)[1:])) for c in zip(*rows, strict=True)
         )
         stretch = Stretch(range(len(self.places)), {"stamp": stamp, "bits": bits}, *rest, cut_short)
-        self.replay.add(stretch, np.random.default_rng(0))
+        self.replay.add(stretch)
 
 
 def played(capacity=400, games=2, steps=100, frames=1, **design):

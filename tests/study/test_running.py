@@ -16,6 +16,7 @@ from sensorium.settings import flatten
 from sensorium.storage.files import slug
 from sensorium.storage.run import RunFolder
 from sensorium.storage.study import StudyFolder
+from sensorium.training.config import RunConfig
 
 SPEC = TOYS | {
     "envs": ["Oracle-v0"],
@@ -147,3 +148,9 @@ def test_a_run_of_format_1_opens(tmp_path):
     assert run.steps == 2048
     assert "Resuming" in (unfinished / "log.txt").read_text()
     assert not json.loads((unfinished / "run.json").read_text())["error"]
+
+
+def test_an_old_run_is_read_with_every_setting_that_was_added_since():
+    """Otherwise a study that grows would take its old and new runs for unlike ones."""
+    folder = RunFolder(ROOT / "tests/format_1/finished")
+    assert folder.record().config == RunConfig.of_run(folder).table()

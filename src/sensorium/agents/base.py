@@ -43,6 +43,10 @@ class Learner(Settings):
         return 1
 
     @property
+    def useful_cores_for_vectors(self) -> int:
+        return min(2, self.useful_cores)
+
+    @property
     def processes(self) -> int:
         """How many it needs however few cores it has."""
         return 1

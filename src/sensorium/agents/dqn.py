@@ -122,5 +122,9 @@ class DQN(Replaying, InLockstep):
     rollout: Size = 4
 
     @property
+    def useful_cores_for_vectors(self) -> int:
+        return 2
+
+    @property
     def transitions_held(self) -> int:
         return self.held_for_rounds(self.envs * self.rollout)

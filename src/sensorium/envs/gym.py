@@ -40,6 +40,7 @@ class GymEnv(gymnasium.Env[Arrays, Any]):
             for own, part in parts.parts
         ]
         self._delays = {part.key(own): part.delay for own, part in parts.parts}
+        self._is_late = any(self._delays.values())
         self._is_dict = isinstance(self.env.observation_space, spaces.Dict)
         self.layout = {key: converter.slot for _, key, converter in self._converters}
         self.observation_space = observation_space(self.layout)  # type: ignore[assignment]
@@ -76,7 +77,10 @@ class GymEnv(gymnasium.Env[Arrays, Any]):
     def _convert(self, observation: Any) -> Arrays:
         values = dict(flatten(observation)) if self._is_dict else {RAW: observation}
         values.setdefault(BINS, observation)
-        return self._delay({key: convert(values[own], self._chances[key]) for own, key, convert in self._converters})
+        arrays = {}
+        for own, key, convert in self._converters:
+            arrays[key] = convert(values[own], self._chances[key])
+        return self._delay(arrays) if self._is_late else arrays
 
 
 def gym_task(name: str, text: str | None) -> Task:

@@ -41,7 +41,7 @@ class Converter:
     def __init__(self, name: str, part: GymPart, space: spaces.Space[Any]) -> None:
         if not usable(space):
             raise UserError(f"{name!r} is a {type(space).__name__} space. Supported are {SUPPORTED}.")
-        self._part = part
+        self._part, self._spoils = part, bool(part.noise or part.dropout)
         own = _as_box(space)
         self._flattened = space if own is None else None
         box = own or spaces.flatten_space(space)
@@ -53,17 +53,20 @@ class Converter:
         self._bytes = self._kind == "image" and box.dtype == np.uint8
         self._dtype: Any = np.int16 if self._kind == "grid" else np.uint8 if self._bytes else np.float32
         self._pixel_noise = PixelNoise(noise=min(part.noise, 1), dropout=part.dropout)
-        clean = not (part.noise or part.dropout)
+        clean = not self._spoils
         factors = _factors(space) if clean and self._kind == "vector" else ()
         binary = bool(factors) or (clean and isinstance(space, spaces.MultiBinary))
         self.slot = Slot(self._kind, self._space(box), part.role, binary, factors)
+        self._as_it_is = clean and own is not None and self._kind == "vector" and len(box.shape) == 1
 
     def __call__(self, value: Any, chance: Chance) -> NDArray[Any]:
+        if self._as_it_is:
+            return np.array(value, np.float32)
         if self._flattened is not None:
             value = spaces.flatten(self._flattened, value)
         array = self._arrange(np.asarray(value))
         array = np.array(array.astype(np.int64) - self._lowest if self._lowest else array, self._dtype, order="C")
-        return self._spoil(array, chance) if self._part.noise or self._part.dropout else array
+        return self._spoil(array, chance) if self._spoils else array
 
     def _arrange(self, array: NDArray[Any]) -> NDArray[Any]:
         if self._kind == "vector":
@@ -78,7 +81,7 @@ class Converter:
             return spaces.Box(0, int(high.max()) - self._lowest, low.shape, np.int16)
         if self._bytes:
             return spaces.Box(0, 255, low.shape, np.uint8)
-        if self._part.noise or self._part.dropout:
+        if self._spoils:
             return spaces.Box(-np.inf, np.inf, low.shape, np.float32)
         with np.errstate(over="ignore"):
             return spaces.Box(low.astype(np.float32), high.astype(np.float32))

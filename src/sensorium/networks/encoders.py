@@ -111,7 +111,10 @@ class Vector(Encoder):
         self.layer = nn.Linear(scale.slot.size, width)
 
     def forward(self, dtype: torch.dtype, values: Tensor) -> Tensor:
-        return self._activate(self.layer(self._scales[0](values).flatten(1).to(dtype)))
+        x = self._scales[0].forward(values)
+        if x.dim() > 2 or x.dtype != dtype:
+            x = x.flatten(1).to(dtype)
+        return self._activate(self.layer.forward(x))
 
 
 class Rows(Encoder):
@@ -176,7 +179,8 @@ class Tower(nn.Module):
         dtype = self.dense.weight.dtype
         parts = [encoder.forward(dtype, *(observations[key] for key in encoder.keys)) for encoder in self._encoders]
         x = self.dense.forward(torch.cat(parts, 1) if len(parts) > 1 else parts[0])
-        return self._activate(self.norm(x) if self.norm else x).float()
+        x = self._activate(self.norm.forward(x) if self.norm else x)
+        return x if dtype == torch.float32 else x.float()
 
 
 class Flat(nn.Module):

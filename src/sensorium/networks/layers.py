@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _FEWEST_WEIGHTS = 2**17
+_FEWEST_VALUES = 2**15
 _MOST_ACTIVE_SHARE = 0.8
 
 
@@ -48,7 +49,7 @@ class _SkipIdleUnits(torch.autograd.Function):
 
 
 def relu_(values: Tensor) -> Tensor:
-    if values.requires_grad and values.is_cpu:
+    if values.requires_grad and values.is_cpu and values.numel() >= _FEWEST_VALUES:
         output: Tensor = _ReLU.apply(values)  # type: ignore[no-untyped-call]
         return output
     return values.relu_()

@@ -5,16 +5,10 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from sensorium.distributions import Behaviour, Predict, Prediction
 from sensorium.layout import Arrays
 from sensorium.networks.model import Network
-
-
-def _outputs(network: Network, observations: dict[str, Tensor], memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    output = network(observations, memory)
-    return output.parameters, torch.addcmul(network.value_scale[0], output.value, network.value_scale[1]), output.memory
 
 
 def behaviour(network: Network, predict: Predict | None = None) -> Behaviour:
@@ -30,7 +24,10 @@ class Predictor:
     def __call__(self, observations: Arrays, memory: NDArray[np.float32]) -> Prediction:
         with torch.inference_mode():
             tensors = {key: torch.from_numpy(array) for key, array in observations.items()}
-            return Prediction(*(part.numpy() for part in _outputs(self._network, tensors, torch.from_numpy(memory))))
+            output = self._network.forward(tensors, torch.from_numpy(memory))
+        mean, deviation = self._network.value_scale.tolist()
+        later = output.memory.numpy() if memory.size else memory
+        return Prediction(output.parameters.numpy(), output.value.numpy() * deviation + mean, later)
 
 
 class FixedPredictor:
@@ -60,7 +57,8 @@ class FixedPredictor:
     @torch.no_grad()
     def _compute(self) -> None:
         *observations, memory = self._inputs
-        parameters, value, memory = _outputs(self._network, dict(zip(self._keys, observations, strict=True)), memory)
+        parameters, value, memory, _ = self._network(dict(zip(self._keys, observations, strict=True)), memory)
+        value = torch.addcmul(self._network.value_scale[0], value, self._network.value_scale[1])
         self._packed = torch.cat([parameters, value[:, None], memory], 1)  # One transfer back instead of three.
 
     def _capture(self) -> Callable[[], None]:

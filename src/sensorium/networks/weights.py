@@ -47,6 +47,9 @@ class Weights:
         self._buffers = list(network.buffers())
         for buffer in self._buffers:
             buffer.data = flat_zeros(tuple(buffer.shape), self.device, buffer.dtype).copy_(buffer)
+        # A module finds its own parts only after a failed lookup, which in a small network takes a tenth of the time.
+        for module in network.modules():
+            vars(module).update(module._parameters, **module._buffers, **module._modules)
         self.publish()
 
     def views(self, flat: Tensor) -> list[Tensor]:

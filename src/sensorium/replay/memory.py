@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sensorium import seeds
 from sensorium.layout import Arrays, Layout
 from sensorium.replay.frames import Frames
 from sensorium.replay.stretch import Stretch
@@ -30,6 +31,7 @@ class Design:
     keep_surprises: bool = False
     heads: int = 1
     head_share: float = 1
+    seed: int = 0
 
 
 class Draw(NamedTuple):
@@ -84,16 +86,18 @@ class Replay:
         """The segments that were written to since someone last emptied this."""
         self._streams: dict[int, Stream] = {}
         self._opened = np.zeros(self.segments, np.int64)
-        self._openings, self._most_surprise = 0, 1.0
+        self._openings, self._additions, self._most_surprise = 0, 0, 1.0
         self._ready: list[int] = []
 
     def __bool__(self) -> bool:
         return self._tree.total > 0
 
-    def add(self, stretch: Stretch, rng: np.random.Generator) -> None:
+    def add(self, stretch: Stretch) -> None:
         frames, steps = self._frames.newest(stretch.observations), stretch.actions.shape[1]
         columns = {name: getattr(stretch, name) for name in ("actions", "rewards", "terminated", "ended")}
         if (design := self._design).heads > 1:
+            self._additions += 1
+            rng = seeds.generator(design.seed, seeds.Stream.HEADS, stretch.games.start, self._additions)
             chosen = rng.random((*stretch.actions.shape, design.heads)) < design.head_share
             columns["masks"] = chosen @ (1 << np.arange(design.heads))
         parts = [(self._columns[name], values) for name, values in columns.items()]
@@ -102,15 +106,18 @@ class Replay:
         for index, (game, first, ended) in enumerate(flags):
             if (stream := self._streams.get(game)) is None:
                 stream = self._streams[game] = Stream(self._open())
-            for t in range(steps):
-                if first[t]:
+            start = 0
+            while start < steps:
+                if first[start]:
                     stream.age, stream.waiting = -1, []  # Any that still wait belong to a game that was lost.
-                row = self._append(stream)
-                stream.waiting.append(row)
+                episode_end = ended.index(True, start) + 1 if True in ended[start:] else steps
+                rows = self._extend(stream, episode_end - start)
+                stop = start + len(rows)
                 for array, values in parts:
-                    array[row] = values[index, t]
-                if ended[t]:
-                    self._end_episode(stream, stretch.cut_short.get((index, t)))
+                    array[rows.start : rows.stop] = values[index, start:stop]
+                if ended[stop - 1]:
+                    self._end_episode(stream, stretch.cut_short.get((index, stop - 1)))
+                start = stop
         self._release()
 
     def draw(self, count: int, rng: np.random.Generator) -> Draw:
@@ -144,34 +151,41 @@ class Replay:
         streams = {str(game): vars(stream) for game, stream in self._streams.items()}
         return (
             {"surprises": self.surprises[: used * self.length], "opened": self._opened[:used]},
-            {"streams": streams, "openings": self._openings, "most_surprise": self._most_surprise},
+            {"streams": streams, "counts": [self._openings, self._additions, self._most_surprise]},
         )
 
     def restore(self, arrays: Arrays, state: dict[str, Any]) -> None:
         self._streams = {int(game): Stream(**stream) for game, stream in state["streams"].items()}
-        self._openings, self._most_surprise = state["openings"], state["most_surprise"]
+        self._openings, self._additions, self._most_surprise = state["counts"]
         self._opened[: len(arrays["opened"])] = arrays["opened"]
         self._set_surprises(np.arange(len(arrays["surprises"])), arrays["surprises"])
 
     def _seen(self, rows: Rows) -> Arrays:
         """Until an episode has enough frames for a stack, its first stands in."""
+        if self._design.frames == 1:
+            return self._frames.stacks(rows[:, None])
         back = np.arange(self._design.frames)[::-1]
         return self._frames.stacks(rows[:, None] - np.minimum(back, self._columns["ages"][rows, None]))
 
-    def _append(self, stream: Stream) -> int:
+    def _extend(self, stream: Stream, most: int) -> range:
+        """The stream's next rows: as many as its segment has room for."""
         if stream.used == self.length:
             self._roll_over(stream)
-        row = stream.segment * self.length + stream.used
-        stream.used += 1
-        self._columns["ages"][row] = stream.age = min(stream.age + 1, self._design.frames)
+        start, frames = stream.segment * self.length + stream.used, self._design.frames
+        rows = range(start, start + min(most, self.length - stream.used))
+        stream.used += len(rows)
+        for row in rows if frames > 1 else ():
+            self._columns["ages"][row] = stream.age = min(stream.age + 1, frames)
         self.changed.add(stream.segment)
-        if len(stream.waiting) == self._design.n_step:
-            self._ready.append(stream.waiting.pop(0))
-        return row
+        waiting = [*stream.waiting, *rows]
+        self._ready += waiting[: -self._design.n_step]
+        stream.waiting = waiting[-self._design.n_step :]
+        return rows
 
     def _end_episode(self, stream: Stream, last: Arrays | None) -> None:
         if last is not None:
-            row = self._append(stream)
+            self._extend(stream, 1)
+            row = stream.waiting.pop()
             for key, frame in self._frames.newest(last).items():
                 self._frames.arrays[key][row] = frame
         self._ready += stream.waiting

@@ -1,6 +1,9 @@
 """Forked processes that work in step with each other."""
 
+import os
+import time
 from collections.abc import Sequence
+from multiprocessing.synchronize import Semaphore
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +12,7 @@ from sensorium.system.crew import FORK
 from sensorium.system.sharing import shared_zeros
 
 _MOST_NUMBERS = 8
+_SPIN_SECONDS = 0.001
 
 
 class Team:
@@ -26,7 +30,7 @@ class Team:
             if other != member:
                 arrivals.release()
         for _ in range(self.size - 1):
-            self._arrivals[member].acquire()
+            _await(self._arrivals[member])
 
     def sum(self, member: int, numbers: Sequence[float]) -> NDArray[np.float64]:
         # Two pages in turn, so that a quick member cannot overwrite what a slow one has yet to read.
@@ -35,6 +39,13 @@ class Team:
         page[member] = numbers
         self.meet(member)
         return np.asarray(page.sum(axis=0))
+
+
+def _await(arrival: Semaphore) -> None:
+    """A core that has gone to sleep is slow to wake, and most waits are short."""
+    deadline = time.monotonic() + _SPIN_SECONDS
+    while not arrival.acquire(block=time.monotonic() > deadline):
+        os.sched_yield()
 
 
 def shares(count: int, members: int) -> list[range]:

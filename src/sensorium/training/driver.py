@@ -34,8 +34,8 @@ def train(folder: RunFolder, config: RunConfig, record: RunRecord, channel: Chan
                 contextlib.closing(Evaluation(candidate, config.evaluation.episodes, run.cores))
             )
         runtime = stack.enter_context(contextlib.closing(runtime_for(Setup(config, folder.path, checkpoint is None))))
-        seats.seat(runtime.pids)
         seats.seat(evaluation.crew.pids if evaluation else [])
+        seats.seat(runtime.pids)
         if run.device != "cpu":
             record.hardware["gpu"] = torch.cuda.get_device_name(run.device)
         record.parameters = runtime.model.count

@@ -27,6 +27,7 @@ class Game:
 
     def __init__(self, env: Env, frames: int = 1) -> None:
         self.env, self._frames = env, frames
+        self.has_engine = isinstance(env, DoomEnv)
         self.seed = 0
         self.actions: list[Any] = []
         self.episodes = 0

@@ -69,7 +69,7 @@ class Player:
         actions = self._choose(prediction.parameters[:games], [game.rng for game in playing])
         self.memory[:games] = prediction.memory[:games]
         rewards, ends, moves = [], [], list(zip(playing, self.distribution.for_env(actions), strict=True))
-        for game, action in moves:
+        for game, action in moves if playing and playing[0].has_engine else ():
             game.press(action)
         for row, (game, action) in enumerate(moves):
             reward, terminated, truncated, info = game.step(action)

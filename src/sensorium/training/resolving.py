@@ -169,8 +169,8 @@ def find_agent(name: str) -> str:
 
 
 def _cores(task: Task, learner: Learner, available: int) -> int:
-    """Small networks and cheap games gain nothing from more than one."""
-    return min(available, learner.useful_cores) if task.visual else 1
+    """Small networks and cheap games gain little from more than two."""
+    return min(available, learner.useful_cores if task.visual else learner.useful_cores_for_vectors)
 
 
 def _full(name: str, base: Path) -> Path:

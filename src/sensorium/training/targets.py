@@ -31,6 +31,7 @@ def replay_for(config: RunConfig, games: int) -> Replay:
         learner.eviction == "least_surprising",
         learner.heads,
         learner.head_share,
+        config.run.seed,
     )
     return Replay(design)
 

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable
 
 from sensorium.system import cluster
+from sensorium.training.runtimes.abreast import Abreast
 from sensorium.training.runtimes.base import Runtime, Setup
 from sensorium.training.runtimes.epochs import Epochs
 from sensorium.training.runtimes.lockstep import Lockstep, LockstepOnCores, LockstepOnDevice
@@ -18,6 +19,16 @@ def _lockstep(setup: Setup, method: type[Trainer]) -> Lockstep:
     return (LockstepOnCores if setup.config.run.device == "cpu" else LockstepOnDevice)(setup, method)
 
 
+def _replay(setup: Setup) -> Runtime:
+    run = setup.config.run
+    # A small network's time goes into the count of operations, and splitting a batch between cores saves none.
+    return (
+        Abreast(setup)
+        if run.cores > 1 and run.device == "cpu" and not setup.task.visual
+        else _lockstep(setup, Rehearsal)
+    )
+
+
 def _gorila(setup: Setup) -> Runtime:
     with contextlib.ExitStack() as session:
         address = setup.config.cluster
@@ -29,7 +40,7 @@ def _gorila(setup: Setup) -> Runtime:
 
 _RUNTIMES: dict[str, Callable[[Setup], Runtime]] = {
     "lockstep": lambda setup: _lockstep(setup, Epochs),
-    "replay": lambda setup: _lockstep(setup, Rehearsal),
+    "replay": _replay,
     "queues": Queues,
     "shared_weights": SharedWeights,
     "gorila": _gorila,

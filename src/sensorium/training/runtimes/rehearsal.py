@@ -29,16 +29,23 @@ class Rehearsal(Trainer):
     def _archive(self) -> Archive:
         return Archive(self._replay, self._setup.folder, f"replay-{self._member}")
 
+    def remember(self, parts: Sequence[Stretch]) -> None:
+        for stretch in parts:
+            self._replay.add(stretch)
+
     def learn(self, parts: Sequence[Stretch], steps: range, updates: int) -> list[list[float]]:
-        trainee, learner, rng = self._trainee, self._trainee.learner, self._rng(steps)
+        self.remember(parts)
+        return self.rehearse(steps, steps.stop, updates)
+
+    def rehearse(self, steps: range, remembered: int, updates: int) -> list[list[float]]:
+        """For the round that takes these `steps`, when the run's first `remembered` have gone into the replay."""
+        trainee, learner = self._trainee, self._trainee.learner
         assert isinstance(learner, DQN)
         assert trainee.target is not None
-        for stretch in parts:
-            self._replay.add(stretch, rng)
         diagnostics: list[list[float]] = []
-        if due := learner.updates_due(steps.stop) - updates:
+        if due := learner.updates_due(remembered) - updates:
             size, progress = len(shares(learner.batch, self._team.size)[self._member]), steps.start / self._setup.budget
-            draw = self._replay.draw(due * size, rng)
+            draw = self._replay.draw(due * size, self._rng(steps))
             experience = lesson(learner, draw, trainee.weights, trainee.target, progress)
             experience.columns["returns"] = self._normalised(experience.columns["returns"], due / (updates + due))
             errors = []

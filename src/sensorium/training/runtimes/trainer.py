@@ -47,8 +47,9 @@ class Trainer:
         diagnostics = self._objective.differentiate(batch, progress, share)
         team.meet(member)
         for other in self._others:
-            self._own += other
-        norm = math.sqrt(team.sum(member, [float(self._own @ self._own)])[0])
+            self._own.add_(other)
+        square = float(self._own.dot(self._own))
+        norm = math.sqrt(team.sum(member, [square])[0] if self._others else square)
         require_finite(norm, "gradient")
         self._trainee.optimizer.step(self._own, done, learner.rate(progress), learner.shrink(norm), self._part)
         team.meet(member)

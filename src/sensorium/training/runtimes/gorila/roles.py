@@ -105,7 +105,7 @@ class Remembering(Role):
 
     def add(self, stretch: Stretch) -> None:
         assert self._replay is not None
-        self._replay.add(stretch, self._rng)
+        self._replay.add(stretch)
 
     def draw(self, count: int) -> Draw | None:
         return self._replay.draw(count, self._rng) if self._replay else None

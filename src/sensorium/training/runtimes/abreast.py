@@ -1,0 +1,55 @@
+"""Deep Q-learning in which one core learns while the others play. It is still in lockstep, and repeats exactly."""
+
+import functools
+import os
+
+from sensorium.networks.predictor import behaviour
+from sensorium.networks.weights import flat_zeros
+from sensorium.storage.checkpoints import Checkpoint
+from sensorium.system.crew import Crew
+from sensorium.system.team import Team, shares
+from sensorium.training.actor import Actor
+from sensorium.training.models import Shape
+from sensorium.training.runtimes.base import Setup, Yield
+from sensorium.training.runtimes.lockstep import Lockstep
+from sensorium.training.runtimes.rehearsal import Rehearsal
+
+
+class Abreast(Lockstep):
+    """A round is played with the weights that it began with, and meanwhile this process learns from earlier ones."""
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.groups = shares(self._games, min(setup.config.run.cores - 1, self._games))
+        self.take(setup.network())
+        weights, self._acting = self.trainee.weights, Shape.of(setup.config).weights()
+        self._trainer = Rehearsal(setup, self.trainee, Team(1), 0, flat_zeros((1, weights.size), weights.device))
+        acting = behaviour(self._acting.network)
+        self.crew = Crew([functools.partial(Actor, setup.config, group, acting) for group in self.groups])
+
+    @property
+    def pids(self) -> list[int]:
+        return [*self.crew.pids, os.getpid()]
+
+    def save(self) -> Checkpoint:
+        return super().save() | self._trainer.save()
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        super().restore(checkpoint)
+        self._trainer.restore(checkpoint)
+
+    def _train(self, rollouts: int, length: int) -> Yield:
+        result, stretches = Yield(), []
+        for _ in range(rollouts):
+            steps = range(self.steps, self.steps + length * self._games)
+            self._acting.follow(self.trainee.weights)
+            for member in range(len(self.crew)):
+                self.crew.send(member, "explore", length, self.steps / self.setup.budget)
+            self._trainer.remember(stretches)
+            diagnostics = self._trainer.rehearse(steps, self.steps, self.updates)
+            answers = self.crew.gather()
+            stretches = [stretch for stretch, _ in answers]
+            self.steps, self.updates = steps.stop, self.updates + len(diagnostics)
+            result.add(Yield([episode for _, episodes in answers for episode in episodes], diagnostics))
+        self._trainer.remember(stretches)
+        return result
