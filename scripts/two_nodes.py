@@ -27,7 +27,7 @@ RAY = [sys.executable, "-m", "ray.scripts.scripts", "start", "--disable-usage-st
 SPEC = """
 envs = ["maps/room.cfg"]
 imports = ["own.py"]
-inputs = ["edges"]
+inputs = ["paced"]
 agents = {agents}
 seeds = {seeds}
 steps = {steps}
@@ -35,6 +35,17 @@ evaluation = {{ every = {every}, episodes = 2 }}
 doom = {{ buttons = ["MOVE_FORWARD", "TURN_LEFT"], reward = {{ HEALTH = 1 }}, score = {{ ITEMCOUNT = 1 }} }}
 ppo = {{ envs = 4 }}
 dqn = {{ envs = 4, rollout = 16, warm_up = 200, batch = 32, priority = 0.5 }}
+"""
+# A short run on the worker node must last long enough to be killed.
+OWN_CODE = """
+import os, time, edges
+
+class Paced(edges.Edges):
+    name = "paced"
+
+    def observe(self, frame, chance):
+        time.sleep(float(os.environ.get("PAUSE", 0)))
+        return super().observe(frame, chance)
 """
 
 
@@ -62,12 +73,14 @@ def require(condition, fault):
 
 
 def wait_for(condition, command):
+    deadline = time.monotonic() + 600
     while not condition():
+        require(time.monotonic() < deadline, "it waited in vain")
         require(command.poll() is None, f"{command.args} ended before it could be disturbed")
         time.sleep(0.05)
 
 
-def start_cluster(scratch, cores):
+def start_cluster(scratch, cores, pause=0):
     """Gives the process whose end is the worker node's."""
     hide = f"cd / && mount -t tmpfs none {scratch} && mount -t tmpfs none /dev/shm && read go"
     link = f"ip link set lo up && ip address add {WORKER}/24 dev worker && ip link set worker up"
@@ -77,6 +90,7 @@ def start_cluster(scratch, cores):
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         bufsize=0,
+        env=os.environ | {"PAUSE": str(pause)},
     )
     node.stdout.readline()
     run("ip", "link", "set", "worker", "netns", node.pid)
@@ -116,20 +130,32 @@ def has_sent_a_checkpoint(node, scratch):
     return False
 
 
+def check_ctrl_c(scratch, node):
+    endless = ["--set=steps=100M", "--set=evaluation.every=100M"]
+    study = sensorium("study", "study.toml", "--out=stopped", f"--ray={ADDRESS}", *endless)
+    wait_for(lambda: len(list(Path("stopped").rglob("checkpoint-0*"))) == 2, study)
+    study.send_signal(signal.SIGINT)
+    require(study.wait() == 130, "Ctrl-C did not stop the study in order")
+    logs = "".join(file.read_text() for file in Path("stopped").rglob("log.txt"))
+    require(logs.count("Stopped and saved") == 2, "what was saved at Ctrl-C did not come back")
+    wait_for(lambda: not list(Path(f"/proc/{node.pid}/root{scratch}").glob("sensorium-*")), node)
+
+
 def check_study(scratch, args):
     shutil.copytree(EXAMPLES / "own_map", "maps")
     shutil.copy(EXAMPLES / "own_feature/edges.py", ".")
-    Path("own.py").write_text("import edges\n")
+    Path("own.py").write_text(OWN_CODE)
     Path("study.toml").write_text(SPEC.format(every=args.steps // args.evaluations, **vars(args)))
     local = timed("study", "study.toml", "--out=local", "--cores=2")
     expected = results(Path("local"))
     require(len(expected) == 2 * args.seeds * len(args.agents), "the local study lacks results")
-    node = start_cluster(scratch, cores=1)
+    node = start_cluster(scratch, cores=1, pause=0 if args.overhead else 0.001)
     if args.overhead:
         remote = timed("study", "study.toml", "--out=calm", f"--ray={ADDRESS}")
         require(results(Path("calm")) == expected, "the cluster's results differ")
         print(f"One machine: {local:.0f} s. Two nodes: {remote:.0f} s ({remote / local - 1:+.1%}).", flush=True)
 
+    check_ctrl_c(scratch, node)
     study = sensorium("study", "study.toml", "--out=broken", f"--ray={ADDRESS}")
     wait_for(lambda: has_sent_a_checkpoint(node, scratch), study)
     node.kill()

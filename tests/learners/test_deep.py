@@ -197,6 +197,15 @@ def test_a_balanced_run_plays_with_the_counts_that_it_reports(monkeypatch):
     assert len(rows) == runtime.steps // 128
 
 
+def test_defaults_follow_what_the_user_sets():
+    slow = configure("CartPole-v1", "dqn", 40_000, preset=2015, learning_rate=1e-4).learner
+    assert (slow.warm_up, slow.final_learning_rate) == (8000, 1e-4)
+    widths = [configure("CartPole-v1", "ppo", network={"preset": name}).network.width for name in ("small", "2017")]
+    assert widths == [64, 1024]
+    starts = [configure("Taxi-v4", "monte_carlo", exploring_starts=on).learner.exploration for on in (True, False)]
+    assert starts == [0, 0.3]
+
+
 def test_the_papers_presets_give_way_to_what_the_user_sets():
     config = configure("ALE/Pong-v5", "dqn", preset=2015, batch=16)
     learner, network = config.learner, config.network
@@ -218,7 +227,7 @@ def test_the_papers_presets_give_way_to_what_the_user_sets():
         ("CartPole-v1", "async_q", {"network": {"memory": "gru"}}, "no recurrent form"),
         ("CartPole-v1", "ppo", {"network": {"memory": "gru", "preset": "linear"}}, "cannot have a memory"),
         ("Oracle-v0", "dqn", {"input": "hint+secret:role=critic"}, "role=critic"),
-        ("CartPole-v1", "a3c", {"workers": 200}, "1,600 games"),
+        ("CartPole-v1", "a3c", {"workers": 200, "envs_per_worker": 8}, "1,600 games"),
         ("CartPole-v1", "gorila", {"learners": 3}, "each learner needs an actor"),
     ],
 )

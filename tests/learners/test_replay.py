@@ -16,7 +16,7 @@ from sensorium.replay.stretch import Stretch
 from sensorium.replay.tree import SumTree
 from sensorium.storage.checkpoints import Checkpoints
 from sensorium.storage.run import RunFolder
-from sensorium.training.targets import n_step_targets, replay_for
+from sensorium.training.targets import n_step_targets
 
 LAYOUT = {
     "stamp": Slot("vector", spaces.Box(0, 1e6, (2,))),
@@ -145,6 +145,16 @@ def test_a_full_replay_drops_the_oldest_or_the_least_surprising(keep_surprises):
     assert 350 < np.count_nonzero(replay.surprises) <= 450
 
 
+def test_transitions_that_were_never_drawn_do_not_hide_which_segments_surprise():
+    play, rng = played(capacity=800, games=1, steps=4, keep_surprises=True), np.random.default_rng(0)
+    play.replay.note_errors(draw(play.replay, 1).rows, np.float32([8]))
+    for _ in range(300):
+        play.go(20)
+        drawn = play.replay.draw(20, rng)
+        play.replay.note_errors(drawn.rows, np.where(drawn.observations["stamp"][:, 0] // 30 % 8 == 0, 0.5, 0.1))
+    assert np.mean([episode // 30 % 8 == 0 for episode, _ in stamps(draw(play.replay, 500))]) > 0.4
+
+
 def test_a_lost_game_leaves_no_transition_that_spans_the_gap():
     play = played(games=1, steps=3, n_step=2)
     play.places[0] = [101, 0]
@@ -187,6 +197,6 @@ def test_checkpoints_write_only_what_is_new_and_restore_everything(tmp_path, kee
 @pytest.mark.parametrize(("input", "most"), [("gray", 3.3e9), ("labels", 0.9e9)])
 def test_a_million_doom_transitions_fit(input, most):
     config = configure(HEALTH, "dqn", "1M", input=input, capacity="1M", network={"frames": 4})
-    replay = replay_for(config, config.learner.games)
+    replay = Replay(config.replay_design(config.learner.games))
     arrays = [*replay.contents.values(), replay.surprises, *replay._tree._levels]
     assert 0.95 * config.replay_bytes() < sum(array.nbytes for array in arrays) < most

@@ -25,7 +25,7 @@ def test_planning_gives_the_worked_values(solve, discount, values):
 @pytest.mark.parametrize("agent", ["value_iteration", "policy_iteration"])
 @pytest.mark.parametrize("env", ["FrozenLake-v1", "CliffWalking-v1", "Taxi-v4"])
 def test_both_planners_store_the_best_action_values(env, agent):
-    table = trained(configure(env, agent, 20)).model
+    table = trained(configure(env, agent, 1)).model
     np.testing.assert_allclose(table.actions, sensorium.exact_values(env).action_values, atol=1e-5)
 
 

@@ -14,13 +14,12 @@ from sensorium.study.plan import Plan
 from sensorium.study.spec import load_spec
 from sensorium.study.tuning import Tuner
 from sensorium.system import machine
-from sensorium.training.resolving import Offer
 
 
 @pytest.fixture
 def plan(tmp_path):
     folder = StudyFolder(tmp_path / "out")
-    return lambda **changes: Plan(load_spec({"envs": HEALTH, "seeds": 1}, changes), folder, 1, Offer.of_machine())
+    return lambda **changes: Plan(load_spec({"envs": HEALTH, "seeds": 1}, changes), folder, 1)
 
 
 def start(plan):
@@ -52,6 +51,13 @@ def test_a_swept_optimizer_or_paper_keeps_its_own_defaults_when_the_study_goes_o
     first = start(plan(agents="dqn", sweep=sweep, steps="10k")).configs
     assert len({(config.learner.learning_rate, config.network.width) for config in first}) == 3
     assert [c.table() for c in plan(agents="dqn", sweep=sweep, steps="10k").configs] == [c.table() for c in first]
+
+
+def test_a_study_goes_on_as_it_began_when_a_default_that_follows_its_sweep_has_changed(plan, monkeypatch):
+    grid = {"envs": "CartPole-v1", "sweep": {"ppo.optimizer": ["adam", "sgd"]}}
+    before = [config.learner.learning_rate for config in start(plan(**grid)).configs]
+    monkeypatch.setattr("sensorium.training.defaults._RATE_FACTORS", {"sgd": 7})
+    assert [config.learner.learning_rate for config in plan(**grid).configs] == before
 
 
 def test_a_study_without_runs_takes_new_settings_whole(plan):

@@ -52,7 +52,7 @@ def test_a_study_grows_from_its_records_alone_and_refuses_other_settings(tmp_pat
     with pytest.raises(UserError, match=re.escape("without ppo.clip in [sweep]")):
         sensorium.run_study(SPEC, tmp_path, settings={"sweep": {"ppo.clip": [0.1, 0.3]}})
 
-    monkeypatch.setitem(PPO.vector_defaults, "epochs", 1)  # As a later release might.
+    monkeypatch.setitem(PPO.defaults["vectors"], "epochs", 1)  # As a later release might.
     grown = sensorium.run_study(SPEC, tmp_path, settings={"inputs": ["hint", "blank"]}, quiet=True)
     assert "exploratory" in grown.verdict.lower()
     assert [row for row in results(tmp_path) if row["input"] == "hint"] == first

@@ -16,7 +16,8 @@ class A2C(LockstepActorCritic):
 
     defaults = {
         "vectors": {
-            "rollout": 16,
+            "envs": 8,
+            "rollout": 32,
             "discount": 0.99,
             "trace": 0.95,
             "learning_rate": 2e-3,

@@ -9,7 +9,15 @@ class A3C(Asynchronous, ActorCritic):
     """Advantage actor-critic, in workers that update shared weights without a lock. Asynchronous."""
 
     defaults = {
-        "vectors": {"lookahead": 16, "discount": 0.99, "learning_rate": 7e-4, "entropy": 0.003, "final_entropy": 0}
+        "vectors": {
+            "envs_per_worker": 4,
+            "lookahead": 32,
+            "discount": 0.99,
+            "trace": 0.95,
+            "learning_rate": 1.5e-3,
+            "entropy": 0.01,
+            "final_entropy": 0,
+        }
     }
 
     discount: Share = 0.98

@@ -6,11 +6,22 @@ from sensorium.settings import Share
 
 
 class AsyncQ(Asynchronous, ValueBased):
-    """Q-learning in A3C's workers, without replay: n-step, or one-step with trace=0. Asynchronous."""
+    """Q-learning in A3C's workers, without replay. trace=0 is one-step, and 1 is n-step. Asynchronous."""
 
-    defaults = {"vectors": {"lookahead": 16, "discount": 0.99, "trace": 0.9, "learning_rate": 1.5e-3}}
+    defaults = {
+        "vectors": {
+            "envs_per_worker": 4,
+            "lookahead": 32,
+            "discount": 0.99,
+            "trace": 0.95,
+            "learning_rate": 1.5e-3,
+            "final_exploration": 0.1,
+            "target_every": 250,
+        }
+    }
 
     discount: Share = 0.98
+    trace: Share = 0.8
     learning_rate: Rate = 5e-4
     final_learning_rate: Rate = 1e-5
     max_gradient_norm: Rate = 1

@@ -1,8 +1,8 @@
 """What learners share."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from sensorium.distributions import Actions, Distribution
 from sensorium.layout import Layout
@@ -44,7 +44,7 @@ class Learner(Settings):
 
     @property
     def useful_cores_for_vectors(self) -> int:
-        return min(2, self.useful_cores)
+        return self.useful_cores
 
     @property
     def processes(self) -> int:
@@ -123,6 +123,12 @@ class Asynchronous(OnPolicy):
     workers: int = Field(default=4, ge=1, le=256)
     envs_per_worker: int = Field(default=8, ge=1, le=256)
     lookahead: Size = 8
+
+    @model_validator(mode="after")
+    def _safe_without_a_lock(self) -> Self:
+        if self.optimizer == "centered_rmsprop":
+            raise ValueError("without a lock, the variance of centered_rmsprop can fall below 0; use rmsprop")
+        return self
 
     @property
     def games(self) -> int:

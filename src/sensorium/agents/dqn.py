@@ -34,13 +34,13 @@ _PAPERS: Table = {
 class Replaying(ValueBased):
     """It learns from a replay of earlier play."""
 
-    capacity: Annotated[Count, Field(ge=1, le=10**9)] = 100_000
+    capacity: Annotated[Count, Field(ge=1, le=10**9)] = 20_000
     warm_up: Annotated[Count, Field(ge=0)] = 2000
     """Steps before the first update."""
     batch: Size = 64
     update_every: float = Field(default=32, ge=0.01)
     """Steps for each update."""
-    n_step: int = Field(default=5, ge=1, le=100)
+    n_step: int = Field(default=4, ge=1, le=100)
     double: bool = False
     priority: Share = 0
     """A transition is drawn in proportion to this power of its last error."""
@@ -84,10 +84,17 @@ class DQN(Replaying, InLockstep):
 
     runtime = "replay"
     defaults = {
-        "vectors": {"discount": 0.99, "learning_rate": 1.5e-3, "batch": 128, "rollout": 8},
+        "vectors": {
+            "discount": 0.99,
+            "learning_rate": 1.5e-3,
+            "batch": 128,
+            "rollout": 8,
+            "capacity": 100_000,
+            "n_step": 5,
+        },
         "atari": {
             "discount": 0.99,
-            "n_step": 4,
+            "capacity": 100_000,
             "update_every": 12,
             "rollout": 3,
             "warm_up": 10_000,

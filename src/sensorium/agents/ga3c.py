@@ -15,14 +15,16 @@ class GA3C(ActorCritic):
     defaults = {
         "images": {"network.preset": "2017", "network.normalise_inputs": False},
         "vectors": {
-            "normalise_returns": True,
-            "lookahead": 16,
+            "actors": 16,
+            "lookahead": 32,
             "batch": 128,
-            "learning_rate": 7e-4,
+            "trace": 0.95,
+            "learning_rate": 1.5e-3,
             "beta1": 0.9,
-            "entropy": 0.003,
+            "entropy": 0.01,
             "final_entropy": 0,
             "max_gradient_norm": 1,
+            "normalise_returns": True,
         },
     }
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+from pydantic import Field
+
 from sensorium.api.runs import Options
 from sensorium.errors import UserError
 from sensorium.settings import parse
@@ -16,9 +18,14 @@ from sensorium.study.shard import Shard
 from sensorium.study.spec import built_in_studies, load_spec
 from sensorium.system.cluster import joined
 from sensorium.system.cores import usable_cores
-from sensorium.training.resolving import Offer
 
 Specification = str | Path | Mapping[str, Any]
+
+
+class _Supposed(Options):
+    """A plan may be for more cores than one machine has."""
+
+    cores: int | None = Field(default=None, ge=1, le=10**6)
 
 
 class StudyOptions(TypedDict, total=False):
@@ -41,21 +48,21 @@ def run_study(
     `results/NAME` by default. A failed run raises nothing, and is in the result's `failures`.
     """
     # Shards start together, perhaps on unlike machines. The first to write its plan settles what all of them keep.
-    with contextlib.suppress(OvertakenError), _study(spec, out, **options) as study:
+    with contextlib.suppress(OvertakenError), _study(spec, out, False, **options) as study:
         return study.run(quiet)
-    with _study(spec, out, **options) as study:
+    with _study(spec, out, False, **options) as study:
         return study.run(quiet)
 
 
 def plan_study(spec: Specification, out: str | Path | None = None, **options: Unpack[StudyOptions]) -> str:
     """Check a study, and describe its grid and its size. Nothing is trained or written."""
-    with _study(spec, out, **options) as study:
+    with _study(spec, out, True, **options) as study:
         return study.describe()
 
 
 def estimate_study(spec: Specification, out: str | Path | None = None, **options: Unpack[StudyOptions]) -> str:
     """Train up to six cells for a few seconds each, and say what the rest of the study takes. Nothing is written."""
-    with _study(spec, out, **options) as study:
+    with _study(spec, out, True, **options) as study:
         return study.estimate()
 
 
@@ -63,12 +70,14 @@ def estimate_study(spec: Specification, out: str | Path | None = None, **options
 def _study(
     spec: Specification,
     out: str | Path | None,
+    supposed: bool,
     cores: int | None = None,
     ray: str | None = None,
     shard: str | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Iterator[Study]:
-    cores, part, loaded = parse(Options, {"cores": cores}).cores, Shard.parse(shard), load_spec(spec, settings or {})
+    part, loaded = Shard.parse(shard), load_spec(spec, settings or {})
+    cores = parse(_Supposed if supposed else Options, {"cores": cores}).cores
     if cores and ray is not None:
         raise UserError("With a cluster, Ray shares out the cores. The setting `cores` gives those of one run.")
     if out is None and not isinstance(spec, Mapping) and str(spec) not in built_in_studies():
@@ -77,5 +86,4 @@ def _study(
     folder = StudyFolder(Path(out).expanduser() if out else default)
     with joined(ray) as cluster:
         cores = cluster.cores if cluster else cores or usable_cores()
-        offer = Offer.of(cluster).model_copy(update={} if cluster else {"cores": cores})
-        yield Study(Plan(loaded, folder, cores, offer), cores, cluster, part)
+        yield Study(Plan(loaded, folder, cores, cluster), cores, cluster, part)

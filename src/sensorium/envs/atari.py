@@ -42,17 +42,22 @@ class AtariEnv(gymnasium.Env[Arrays, Any]):
         import ale_py
 
         options = gymnasium.registry[name.rpartition(":")[2]].kwargs
-        self._wanted, self._stickiness, self.render_mode = wanted, options["repeat_action_probability"], render_mode
+        self._wanted, self._stickiness, self.render_mode = (
+            wanted,
+            options.get("repeat_action_probability", 0.25),
+            render_mode,
+        )
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
         self._ale = ale = ale_py.ALEInterface()
         ale.setInt("random_seed", 1)
         ale.setFloat("repeat_action_probability", 0)
         ale.loadROM(str(ale_py.roms.get_rom_path(options["game"])))
-        self._start, self._buttons, self._idle = (
-            ale.cloneState(include_rng=True),
-            ale.getMinimalActionSet(),
-            ale_py.Action.NOOP,
-        )
+        for key, choose in ("mode", ale.setMode), ("difficulty", ale.setDifficulty):
+            if options.get(key) is not None:
+                choose(options[key])
+        ale.reset_game()
+        self._start, self._idle = ale.cloneState(include_rng=True), ale_py.Action.NOOP
+        self._buttons = ale.getLegalActionSet() if options.get("full_action_space") else ale.getMinimalActionSet()
         self._screens = np.zeros((2, *ale.getScreenDims()), np.uint8)
         shapes = {"gray": (_SIDE, _SIDE), "ram": (ale.getRAMSize(),), "raw": (*ale.getScreenDims(), 3)}
         self.observation_space = spaces.Dict({key: spaces.Box(0, 255, s, np.uint8) for key, s in shapes.items()})  # type: ignore[assignment]

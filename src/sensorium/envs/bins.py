@@ -20,18 +20,21 @@ _UNBOUNDED = 3.0
 class Bins(Part):
     """Each value of a Gymnasium observation as one of a few equal ranges, one-hot. It makes a task tabular."""
 
-    count: str = Field(default="8", description="ranges for each value: one number, or one for each with / between")
-    limit: str = Field(
+    count: float | str = Field(
+        default=8, description="ranges for each value: one number, or one for each with / between"
+    )
+    limit: float | str = Field(
         default="auto",
         description="the ranges cover only ±limit, likewise one or several; auto: the bounds of the space, or ±3",
     )
 
     @field_validator("count", "limit", mode="before")
     @classmethod
-    def _numbers(cls, value: object) -> str:
+    def _numbers(cls, value: object) -> float | str:
         try:
             words = [word.strip() for word in str(value).split("/")]
-            return "/".join(word if word == "auto" else f"{float(word):.12g}" for word in words)
+            text = "/".join(word if word == "auto" else f"{float(word):.12g}" for word in words)
+            return text if len(words) > 1 or text == "auto" else float(text)
         except ValueError:
             raise ValueError("expected a number, or several with / between them") from None
 
@@ -47,7 +50,7 @@ class Binner:
     def __init__(self, part: Bins, space: spaces.Space[Any]) -> None:
         self._space, box = space, spaces.flatten_space(space)
         assert isinstance(box, spaces.Box)
-        counts, limits = (_for_each(name, getattr(part, name), len(box.low)) for name in ("count", "limit"))
+        counts, limits = (_for_each(name, str(getattr(part, name)), len(box.low)) for name in ("count", "limit"))
         if not ((counts >= 1) & (counts <= _MOST_BINS) & (counts % 1 == 0)).all():
             raise UserError(f"bins.count cannot be {part.count}: each is a whole number from 1 to {_MOST_BINS}.")
         low, high = box.low.astype(np.float64), box.high.astype(np.float64)

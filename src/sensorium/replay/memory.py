@@ -1,5 +1,6 @@
 """The replay: segments of each game's play, from which n-step transitions are drawn."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from sensorium import seeds
 from sensorium.layout import Arrays, Layout
-from sensorium.replay.frames import Frames
+from sensorium.replay.frames import Frames, stored_bytes
 from sensorium.replay.stretch import Stretch
 from sensorium.replay.tree import Rows, SumTree
 from sensorium.returns import Flags, Floats
@@ -16,7 +17,7 @@ from sensorium.returns import Flags, Floats
 _SEGMENT = 256
 _LEAST_SURPRISE = 1e-3
 """So that every transition can be drawn again."""
-ROW_BYTES = 32
+_ROW_BYTES = 32
 """About what a row takes beside its frame."""
 
 
@@ -32,6 +33,20 @@ class Design:
     heads: int = 1
     head_share: float = 1
     seed: int = 0
+
+    @property
+    def overlap(self) -> int:
+        return self.frames - 1 + self.n_step
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Segments, and the rows of each. Every game has one more segment, which it is filling."""
+        fresh = max(4, min(_SEGMENT, self.capacity // self.games // 8))
+        return -(-self.capacity // fresh) + self.games, self.overlap + fresh
+
+    @property
+    def bytes(self) -> int:
+        return math.prod(self.shape) * (stored_bytes(self.layout) + _ROW_BYTES)
 
 
 class Draw(NamedTuple):
@@ -70,10 +85,8 @@ class Replay:
     """
 
     def __init__(self, design: Design) -> None:
-        self._design, self._overlap = design, design.frames - 1 + design.n_step
-        self.length = self._overlap + max(4, min(_SEGMENT, design.capacity // design.games // 8))
-        # Each game has one segment that it is filling.
-        self.segments = -(-design.capacity // (self.length - self._overlap)) + design.games
+        self._design, self._overlap = design, design.overlap
+        self.segments, self.length = design.shape
         rows = self.segments * self.length
         self._frames, self._tree = Frames(design.layout, rows), SumTree(rows)
         kinds = {"actions": "i4", "rewards": "f4", "terminated": "?", "ended": "?", "ages": "u1", "masks": "u4"}
@@ -81,7 +94,7 @@ class Replay:
         self.contents = self._columns | {f"frames.{key}": array for key, array in self._frames.arrays.items()}
         """Everything that never changes once its segment is full."""
         self.surprises = np.zeros(rows, np.float32)
-        """The size of each transition's last error. 0 for a row that cannot be drawn."""
+        """The size of each transition's last error. 0 for a row that cannot be drawn, and negative for a guess."""
         self.changed: set[int] = set()
         """The segments that were written to since someone last emptied this."""
         self._streams: dict[int, Stream] = {}
@@ -141,7 +154,7 @@ class Replay:
 
     def note_errors(self, rows: Rows, errors: Floats) -> None:
         """A row that was evicted since it was drawn stays out of reach."""
-        kept = self.surprises[rows] > 0
+        kept = self.surprises[rows] != 0
         self._set_surprises(rows[kept], np.abs(errors[kept]) + _LEAST_SURPRISE)
         self._most_surprise = max(self._most_surprise, float(np.abs(errors).max()))
 
@@ -213,21 +226,21 @@ class Replay:
     def _least_wanted(self) -> int:
         worth = self._opened.astype(np.float64)
         if self._design.keep_surprises:
-            # Age decides between segments that are equally surprising, as those that were never drawn from are.
-            surprises = self.surprises.reshape(self.segments, -1)
-            mean = surprises.sum(axis=1, dtype=np.float64) / np.maximum(np.count_nonzero(surprises, axis=1), 1)
-            worth = mean * (1 + 1e-9 * worth / self._openings)
+            # Guesses do not count. A segment that has only those goes last, and age decides between such.
+            known = self.surprises.reshape(self.segments, -1).clip(min=0)
+            counts = np.count_nonzero(known, axis=1)
+            worth = np.where(counts, known.sum(axis=1) / np.maximum(counts, 1), 2 * self._most_surprise + worth)
         worth[[stream.segment for stream in self._streams.values()]] = np.inf
         return int(worth.argmin())
 
     def _release(self) -> None:
         """A new transition counts as the most surprising yet, until it has been learned from."""
         rows, self._ready = np.array(self._ready, np.intp), []
-        self._set_surprises(rows, np.full(len(rows), self._most_surprise, np.float32))
+        self._set_surprises(rows, np.full(len(rows), -self._most_surprise, np.float32))
 
     def _set_surprises(self, rows: Rows, surprises: NDArray[Any]) -> None:
         self.surprises[rows] = surprises
-        stored = self.surprises[rows].astype(np.float64)  # A row may be there twice.
+        stored = np.abs(self.surprises[rows], dtype=np.float64)  # A row may be there twice.
         self._tree.set(rows, np.where(stored > 0, stored**self._design.priority, 0))
 
 

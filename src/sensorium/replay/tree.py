@@ -34,7 +34,7 @@ class SumTree:
     def draw(self, count: int, rng: np.random.Generator) -> Rows:
         # A fresh number from (0, 1] at each level, so that rounding can never lead to a leaf without weight.
         shares, top = 1 - rng.random((len(self._levels), count)), self._levels[-1].cumsum()
-        rows = top.searchsorted(shares[0] * top[-1])
+        rows: Rows = top.searchsorted(shares[0] * top[-1])
         for level, share in zip(self._levels[-2::-1], shares[1:], strict=True):
             sums = level[rows].cumsum(axis=1)
             rows = rows * _BRANCHES + (sums >= (share * sums[:, -1])[:, None]).argmax(axis=1)

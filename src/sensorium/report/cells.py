@@ -127,7 +127,7 @@ def make_groups(cells: Sequence[Cell]) -> list[Group]:
             groups.append(Group(members[0].env, conditions, members))
     one_input = len({cell.label for cell in cells}) == 1
     by_agent = [{cell.label for cell in own} for own in group_by(cells, lambda cell: cell.agent)]
-    across = one_input or (len(by_agent) > 1 and min(map(len, by_agent)) == 1)
+    across = one_input or (len(by_agent) > 1 and min(map(len, by_agent)) == 1 and not any(c.options for c in cells))
     if len(groups) == 1 or not across or len({_frozen(_yardstick(cell)) for cell in cells if cell.records}) > 1:
         return groups
     for group in groups:

@@ -95,7 +95,7 @@ class Comparison:
     def baseline(self) -> Cell | None:
         """A swept baseline is taken as it was written, or else at its first level."""
         name = self.compare.baseline
-        if self.group.subject == "learner":
+        if self.group.subject == "learner" and len({cell.input for cell in self.cells}) == 1:
             return next((cell for cell in self.cells if cell.label == name), None)
         matches = [cell for cell in self.cells if cell.full_input == name]
         return next(iter(matches or [cell for cell in self.cells if cell.input == name]), None)

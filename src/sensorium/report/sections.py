@@ -56,10 +56,9 @@ def make_section(comparison: Comparison, palette: Palette, exports: Exports) -> 
     with figure_style([*texts, *(sweep.key for sweep in sweeps)]):
         blocks = _blocks(comparison, sweeps, palette, exports)
     colours = {cell.label: look.colour for cell, look in palette.of(group).items()}
-    cells = group.cells if group.subject == "input" else group.cells[:1]
     pictures = {
         cell.label if group.subject == "input" else cell.full_input: source
-        for cell in cells
+        for cell in group.cells
         if (source := _picture(cell))
     }
     verdict = verdict_lines(comparison, sweeps)

@@ -1,5 +1,6 @@
 """What is left of a study, in core-hours and memory, from a short measurement of some of its cells."""
 
+import heapq
 from collections.abc import Sequence
 
 from sensorium.errors import RunError
@@ -7,43 +8,47 @@ from sensorium.study.grid import assignments
 from sensorium.system.cores import usable_cores
 from sensorium.training.config import RunConfig
 from sensorium.training.display import run_with_display
+from sensorium.training.placing import check_place
 from sensorium.training.probe import Costs, ProbeJob
 from sensorium.training.resolving import Offer
-from sensorium.training.train_job import TrainJob, check_ready
+from sensorium.training.train_job import TrainJob
 
 _MOST_PROBES = 6
 
 
-def estimate(jobs: Sequence[TrainJob], cores: int) -> str:
+def estimate(jobs: Sequence[TrainJob], cores: int, at_once: int) -> str:
     cells = list({_name(job.config): job.config for job in jobs}.values())
     # A predicted feature has no model yet.
     probes = _spread([_on_this_machine(config) for config in cells if not config.predicts])
     if not probes:
         return "No estimate: every cell that is left must train a perception model first." if jobs else ""
     for config in probes:
-        check_ready(config)
-    at_once = max(1, usable_cores() // max(config.run.cores for config in probes))
-    outcomes = run_with_display([ProbeJob(_name(config), config) for config in probes], at_once, quiet=True)
+        check_place(config, None)
+    together = max(1, usable_cores() // max(config.run.cores for config in probes))
+    outcomes = run_with_display([ProbeJob(_name(config), config) for config in probes], together, quiet=True)
     for config, outcome in zip(probes, outcomes, strict=True):
         if outcome.status == "failed":
             raise RunError(f"Measuring {_name(config)} failed. {outcome.result}")
     measured: list[tuple[RunConfig, Costs]] = [(c, o.result) for c, o in zip(probes, outcomes, strict=True)]
     costs = {_name(cell): min(measured, key=lambda pair: _distance(cell, pair[0]))[1] for cell in cells}
-    training = evaluation = longest = memory = 0.0
+    training = evaluation = memory = 0.0
+    ends = [0.0] * min(at_once, len(jobs))
     for job in jobs:
         config, cost, record = job.config, costs[_name(job.config)], job.folder.record_file
         left = config.run.steps - (job.folder.record().steps if record.is_file() else 0)
         episodes = config.evaluation.episodes * (left // config.evaluation.every + 2)
         own = cost.start + left * cost.step, episodes * cost.episode
         training, evaluation = training + own[0], evaluation + own[1]
-        longest = max(longest, sum(own) / config.run.cores)
+        heapq.heapreplace(ends, ends[0] + sum(own) / config.run.cores)
         memory = max(memory, cost.memory_bytes + config.replay_bytes())
     return (
         f"Estimate from a few seconds of {len(probes)} of {len(cells)} cells on this machine: "
         f"{_hours(training)} core-hours of training, and {_hours(evaluation)} of evaluation, "
         "which grows if episodes do.\n"
-        f"That is about {_duration(max(longest, (training + evaluation) / cores))} on {cores} cores, "
+        f"That is about {_duration(max(ends))} on {cores} cores, "
         f"with {memory / 2**30:.1f} GB for a run."
+        + " Perception models take more."
+        * any(config.predicts for config in cells)
     )
 
 

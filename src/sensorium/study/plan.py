@@ -12,10 +12,13 @@ from sensorium.storage.files import check_unclaimed, check_writable
 from sensorium.storage.run import RunFolder, RunRecord
 from sensorium.storage.study import PlannedRun, StudyFolder, StudyRecord
 from sensorium.study.grid import Cell, StudyGrid, assignments, combinations, is_setting
+from sensorium.study.kept import Kept
 from sensorium.study.spec import Spec
-from sensorium.training.config import MACHINE, MOST_RUNS_ON_A_GPU, RunConfig
-from sensorium.training.continuity import check_same, kept_settings
+from sensorium.system.cluster import Cluster
+from sensorium.training.config import MACHINE, MOST_CORES, MOST_RUNS_ON_A_GPU, RunConfig
+from sensorium.training.continuity import check_same
 from sensorium.training.defaults import followers
+from sensorium.training.placing import check_size
 from sensorium.training.resolving import Offer
 from sensorium.training.train_job import TrainJob
 
@@ -29,7 +32,7 @@ class OvertakenError(UserError):
 class Plan:
     """Making one checks everything and writes nothing."""
 
-    def __init__(self, spec: Spec, folder: StudyFolder, cores: int, machine: Offer) -> None:
+    def __init__(self, spec: Spec, folder: StudyFolder, cores: int, cluster: Cluster | None = None) -> None:
         self.spec, self.folder, self.grid = spec, folder, StudyGrid(spec)
         self.compare = self.grid.compare()
         check_writable(folder.path)
@@ -39,32 +42,27 @@ class Plan:
         )
         if not (earlier or started):
             check_unclaimed([folder.results_file, folder.report_file, RunFolder(folder.path).record_file])
-        self._offer = parse(Offer, earlier.fixed) if earlier else self._first_offer(cores, machine)
+        self._offer = parse(Offer, earlier.fixed) if earlier else self._first_offer(cores, cluster)
         # The machine's part follows from the offer, unless the study has lost its own record and only has its runs'.
-        loose = [
-            *(MACHINE if earlier else ()),
-            *(key for axis in spec.sweep | spec.tune for key in followers(axis)),
-        ]
-        self._kept = {
-            (record.config["env"], record.config["agent"]): {
-                key: value for key, value in kept_settings(record).items() if key not in loose
-            }
-            for record in (tuning | started).values()
-        }
+        self._kept = Kept((tuning | started).values(), spec.sweep | spec.tune, MACHINE if earlier else ())
         # A tuned setting stands at its first value here, so that everything else is checked before tuning starts.
         self.configs = [self.config(cell, combinations(spec.tune, cell.agent)[0]) for cell in self.grid.cells]
+        for config in self.configs:
+            check_size(config, cluster)
         if started:
             self._check_against(started)
         self.done = {path for path, record in started.items() if record.status == "done"}
 
     def config(self, cell: Cell, changes: Mapping[str, Any]) -> RunConfig:
-        return self.grid.config(cell, self._kept.get((cell.env, cell.agent), {}), self._offer, changes)
+        return self.grid.config(
+            cell, self._kept.settings(cell.env, cell.agent, {**cell.swept, **changes}), self._offer, changes
+        )
 
-    def _first_offer(self, cores: int, offer: Offer) -> Offer:
-        runs = len(self.grid.cells) * len(self.spec.grid.seeds)
+    def _first_offer(self, cores: int, cluster: Cluster | None) -> Offer:
+        offer, runs = Offer.of(cluster), len(self.grid.cells) * len(self.spec.grid.seeds)
         on_gpu = self.grid.config(self.grid.cells[0], {}, offer, {}).run.device != "cpu"
         share = cores // (min(runs, MOST_RUNS_ON_A_GPU) if on_gpu else runs)
-        return offer.model_copy(update={"cores": max(1, min(share, offer.cores))})
+        return offer.model_copy(update={"cores": max(1, min(share, offer.cores if cluster else MOST_CORES))})
 
     def jobs(self, configs: list[RunConfig]) -> list[TrainJob]:
         """The first seed of every cell comes first, so that an early report covers the whole grid."""

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import filelock
+
 from sensorium.errors import DIVERGED, RunError
 from sensorium.study.estimate import estimate
 from sensorium.study.grid import assignments
@@ -17,7 +19,7 @@ from sensorium.system.cores import usable_cores
 from sensorium.training.channel import Job, Outcome
 from sensorium.training.config import MOST_RUNS_ON_A_GPU
 from sensorium.training.display import run_with_display
-from sensorium.training.placing import check_place, check_size, train_all
+from sensorium.training.placing import check_place, train_all
 from sensorium.training.train_job import TrainJob
 
 
@@ -33,8 +35,6 @@ class StudyResult:
 class Study:
     def __init__(self, plan: Plan, cores: int, cluster: Cluster | None, shard: Shard) -> None:
         self._plan, self._tuner, self._cores, self._cluster, self._shard = plan, Tuner(plan), cores, cluster, shard
-        for config in plan.configs:
-            check_size(config, cluster)
         self._memory = max(config.memory_bytes() for config in plan.configs)
         self._cores_per_run = max(config.run.cores for config in plan.configs)
         self._at_once = max(1, min(cores // self._cores_per_run, cgroup.memory_bytes() // self._memory))
@@ -77,7 +77,9 @@ class Study:
         return "\n".join(lines)
 
     def estimate(self) -> str:
-        return estimate([*self._tuning, *self._waiting()], self._cores)
+        # More cores than this machine has stand for a cluster, whose memory is not known.
+        slots = max(1, self._cores // self._cores_per_run) if self._cores > usable_cores() else self._at_once
+        return estimate([*self._tuning, *self._waiting()], self._cores, slots)
 
     def run(self, quiet: bool) -> StudyResult:
         plan = self._plan
@@ -100,7 +102,8 @@ class Study:
         # Slow to import, and a mistake in the study file should show at once.
         from sensorium.report import build_report
 
-        report = build_report(plan.folder.path)
+        with filelock.FileLock(plan.folder.lock_file):  # Or a shard could replace a later one's report with its own.
+            report = build_report(plan.folder.path)
         return StudyResult(plan.folder.path, report.path, report.verdict, failures)
 
     def _waiting(self) -> list[TrainJob]:

@@ -2,21 +2,28 @@
 
 import contextlib
 import importlib.util
+import ipaddress
 import logging
 import os
 import secrets
 import signal
 import socket
+import tempfile
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from sensorium.errors import UserError, describe
+from sensorium.errors import RunError, UserError, describe
 from sensorium.system import janitor, machine
 
 _OBJECT_STORE_BYTES = 2**29
 _CONNECT_SECONDS = 10
+_LONGEST_FOLDER = 42
+"""For Ray's sockets, whose paths may have 107 bytes."""
+_UPLOAD_UNDER_UV = "RAY_ENABLE_UV_RUN_RUNTIME_ENV"
+"""Under `uv run`, Ray would otherwise send the whole working folder to every node."""
 
 
 @dataclass(frozen=True)
@@ -42,9 +49,15 @@ def joined(address: str | None) -> Iterator[Cluster | None]:
     if address is None:
         yield None
         return
+    with connected(address := address.strip()):
+        yield _survey(address)
+
+
+@contextlib.contextmanager
+def connected(address: str) -> Iterator[None]:
     require_ray("A cluster")
-    address = address.strip()
     _check_address(address)
+    os.environ.setdefault(_UPLOAD_UNDER_UV, "0")
     import ray
 
     with contextlib.ExitStack() as stack:
@@ -52,28 +65,41 @@ def joined(address: str | None) -> Iterator[Cluster | None]:
             if not ray.is_initialized():
                 stack.enter_context(_session(address=address))
         except Exception as error:
-            raise UserError(f"Cannot join the Ray cluster at {address}. {describe(error)}") from error
-        yield _survey(address)
+            raise UserError(
+                f"Cannot join the Ray cluster at {address}. This machine must be one of its nodes, if only with "
+                f"--num-cpus=0, and have its token. {describe(error)}"
+            ) from error
+        yield
+
+
+def seclude() -> None:
+    """Make a Ray that this process starts listen on the loopback address alone, want a secret, and report nothing.
+
+    Ray reads this when it is imported, so it must come before any of the user's code.
+    """
+    os.environ |= {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Its only switch for staying on the loopback address.
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        _UPLOAD_UNDER_UV: "0",
+    }
 
 
 @contextlib.contextmanager
 def private(processes: int) -> Iterator[None]:
-    """It listens on the loopback address alone, wants a secret that only its processes have, and reports nothing."""
-    # Ray reads these when it is imported. The first is its only switch for staying on the loopback address.
-    os.environ |= {
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        "RAY_AUTH_MODE": "token",
-        "RAY_AUTH_TOKEN": secrets.token_hex(32),
-        "RAY_USAGE_STATS_ENABLED": "0",
-    }
-    with _session(
-        address="local",
-        num_cpus=processes,
-        num_gpus=0,
-        include_dashboard=False,
-        object_store_memory=_OBJECT_STORE_BYTES,
-        _temp_dir=str(janitor.private_folder()),
-    ):
+    """After `seclude`."""
+    import ray.util
+
+    address = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
+    if not ipaddress.ip_address(address).is_loopback:
+        raise RunError(f"Ray would listen on {address}, where other machines could reach it, so it was not started.")
+    folder = janitor.private_folder()
+    with contextlib.ExitStack() as stack:
+        if len(os.fsencode(folder)) > _LONGEST_FOLDER:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True)))
+        options = {"include_dashboard": False, "object_store_memory": _OBJECT_STORE_BYTES, "_temp_dir": str(folder)}
+        stack.enter_context(_session(address="local", num_cpus=processes, num_gpus=0, **options))
         yield
 
 

@@ -29,7 +29,11 @@ def private_folder() -> Path:
         folder = Path(tempfile.gettempdir(), f"sensorium-{os.getpid()}-{os.urandom(4).hex()}").absolute()
         watched, held = os.pipe()
         command = [sys.executable, "-P", __file__, str(folder)]
-        _janitor = folder, subprocess.Popen(command, stdin=watched, cwd="/", start_new_session=True), held
+        _janitor = (
+            folder,
+            subprocess.Popen(command, stdin=watched, stdout=subprocess.PIPE, cwd="/", start_new_session=True),
+            held,
+        )
         os.close(watched)
     # Made anew each time, because system cleaners remove temporary folders from under long runs.
     _janitor[0].mkdir(mode=0o700, exist_ok=True)
@@ -41,7 +45,7 @@ def dismiss() -> None:
     """Have the janitor clear up now, and wait for that."""
     if janitor := _let_go():
         folder, process = janitor
-        if process.wait():
+        if not process.communicate()[0]:
             clear_up(folder)
 
 
@@ -96,5 +100,9 @@ def clear_up(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    if os.fork():
+        os._exit(0)  # Ray kills the children of an actor that it ends, but not their children.
     sys.stdin.buffer.read()
     clear_up(Path(sys.argv[1]))
+    with contextlib.suppress(OSError):
+        os.write(1, b"done")

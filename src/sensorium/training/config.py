@@ -13,22 +13,24 @@ from pydantic import Field
 from sensorium.agents import AGENTS, Learner
 from sensorium.agents.base import NetworkLearner
 from sensorium.agents.dqn import Replaying
+from sensorium.agents.gorila import Gorila
 from sensorium.agents.tabular.table import count_states
 from sensorium.doom.loading import DoomSettings
 from sensorium.envs.loading import Source
 from sensorium.envs.task import Task
 from sensorium.features.predicted import Predicted
 from sensorium.networks.settings import NetworkSettings
-from sensorium.replay.frames import stored_bytes
-from sensorium.replay.memory import ROW_BYTES
+from sensorium.replay.memory import Design
 from sensorium.settings import Count, Settings, Table, parse
 from sensorium.storage.run import RunFolder, RunRecord
 from sensorium.system import machine
+from sensorium.system.cluster import seclude
 
 IDENTITY = ("env", "input", "agent", "seed")
 MACHINE = ("cores", "device", "precision")
 MOST_CORES = 256
 MOST_RUNS_ON_A_GPU = 8
+CALIBRATION_STEPS = 1000
 MOST_EPISODES = 100_000
 EVALUATION_GAMES = 16
 """The most that one core plays at once."""
@@ -124,6 +126,11 @@ class RunConfig:
     def predicts(self) -> bool:
         return any(isinstance(part, Predicted) for _, part in self.task.input.parts)
 
+    def guard_process(self) -> None:
+        """In a worker, before the task is made."""
+        if isinstance(self.learner, Gorila) and self.cluster is None:
+            seclude()
+
     def code(self) -> dict[str, str]:
         """The SHA-256 of each of the user's Python files, if the task runs any of their code."""
         files = {name: Path(file) for name, file in self.source.files.items() if name.endswith(".py")}
@@ -162,12 +169,25 @@ class RunConfig:
             hardware=machine.hardware(),
         )
 
-    @property
-    def replay_capacity(self) -> int:
-        return min(self.learner.capacity, self.run.steps) if isinstance(self.learner, Replaying) else 0
+    def replay_design(self, games: int) -> Design:
+        """With the part of the capacity that falls to so many of the run's games."""
+        learner = self.learner
+        assert isinstance(learner, Replaying)
+        return Design(
+            self.task.layout,
+            -(-min(learner.capacity, self.run.steps) * games // learner.games),
+            games,
+            self.network.frames,
+            learner.n_step,
+            learner.priority,
+            learner.eviction == "least_surprising",
+            learner.heads,
+            learner.head_share,
+            self.run.seed,
+        )
 
     def replay_bytes(self) -> int:
-        return int(1.05 * self.replay_capacity * (stored_bytes(self.task.layout) + ROW_BYTES))
+        return self.replay_design(self.learner.games).bytes if isinstance(self.learner, Replaying) else 0
 
     def memory_bytes(self) -> int:
         """A rough upper estimate."""
@@ -181,5 +201,6 @@ class RunConfig:
         weights = 4 * width * (task.observation_bytes + (8 * width if self.network.memory != "none" else 0))
         # Activations and their gradients take some tens of bytes for each byte of observation.
         learning = learner.batch_size * (32 * seen + 16 * width)
+        calibration = 16 * CALIBRATION_STEPS * seen * self.network.normalise_inputs
         experience = learner.transitions_held * (seen + 100) + self.replay_bytes()
-        return fixed + (4 + 2 * processes) * weights + learning + experience
+        return fixed + (4 + 2 * processes) * weights + max(learning + experience, calibration)

@@ -9,10 +9,8 @@ from sensorium.agents.base import NetworkLearner
 from sensorium.envs.task import Task
 from sensorium.settings import Table, flatten, override
 
-_SHARED: dict[str, Table] = {
-    "atari": {"reward_clip": 1, "network.frames": 4},
-    "vectors": {"network.hidden": 64, "network.layer_norm": True},
-}
+_ATARI = {"reward_clip": 1, "network.frames": 4}
+_SMALL_FOR_VECTORS = {"network.hidden": 64}
 _RATES = ("learning_rate", "final_learning_rate")
 _RATE_FACTORS = {
     "sgd": 50,
@@ -24,31 +22,46 @@ _RATE_FACTORS = {
     "centered_rmsprop": 0.5,
 }
 """Relative to Adam. With its rate, most of the others would hardly move."""
+_MOST_WARM_UP = 0.2
+"""As a share of the budget."""
 
 
-def defaults(agent: str, task: Task, chosen: Mapping[str, Any]) -> Table:
-    """Some follow from a preset or an optimizer among the `chosen` settings."""
+def defaults(agent: str, task: Task, steps: int, chosen: Mapping[str, Any]) -> Table:
+    """Some follow from the `chosen` settings, which have not been checked yet."""
     kind, flat = AGENTS[agent], dict(flatten(chosen))
-    if not issubclass(kind, NetworkLearner):
-        return {agent: {key: value for name in task.families for key, value in kind.defaults.get(name, {}).items()}}
-    own: Table = {"network.separate_critic": True} if issubclass(kind, ActorCritic) and not task.visual else {}
+    own: Table = {key: field.default for key, field in kind.model_fields.items()}
+    if issubclass(kind, NetworkLearner):
+        own |= _ATARI if "atari" in task.families else {}
+        own |= {"network.separate_critic": issubclass(kind, ActorCritic) and not task.visual}
+        own |= _SMALL_FOR_VECTORS if not task.visual and _word(flat, "network.preset") in ("", "small") else {}
     for family in task.families:
-        own |= _SHARED.get(family, {}) | kind.defaults.get(family, {})
-    factor = _RATE_FACTORS.get(_word(flat, f"{agent}.optimizer"), 1)
-    if factor != 1:
-        own |= {key: float(f"{factor * own.get(key, kind.model_fields[key].default):.3g}") for key in _RATES}
-    preset = kind.presets.get(_word(flat, f"{agent}.preset"), {})
-    return override({agent: {}, "network": {}}, _dotted(agent, own | preset))
+        if family != "restartable" or flat.get(f"{agent}.exploring_starts") is not False:
+            own |= kind.defaults.get(family, {})
+    if factor := _RATE_FACTORS.get(_word(flat, f"{agent}.optimizer")):
+        own |= {key: float(f"{factor * own[key]:.3g}") for key in _RATES if key in own}
+    own |= kind.presets.get(_word(flat, f"{agent}.preset"), {})
+    if "final_learning_rate" in own and isinstance(rate := flat.get(f"{agent}.learning_rate"), int | float):
+        own["final_learning_rate"] = max(0, min(own["final_learning_rate"], float(rate)))
+    if "warm_up" in own:
+        own["warm_up"] = min(own["warm_up"], int(_MOST_WARM_UP * steps))
+    return override({}, _dotted(agent, own))
 
 
 def followers(key: str) -> list[str]:
     """The settings whose defaults follow from this one, and so cannot be kept when a study varies it."""
     table, _, name = key.partition(".")
-    direct = {"network.preset": ["network.hidden", "network.layer_norm"], "steps": ["evaluation.every"]}.get(key, [])
-    if table in AGENTS and name == "optimizer":
-        direct = [f"{table}.{rate}" for rate in _RATES]
-    if table in AGENTS and name == "preset":
-        direct = [key for preset in AGENTS[table].presets.values() for key in _dotted(table, preset)]
+    direct = {
+        "network.preset": ["network.hidden", "network.layer_norm"],
+        "steps": ["evaluation.every", *(f"{agent}.warm_up" for agent in AGENTS)],
+    }.get(key, [])
+    if kind := AGENTS.get(table):
+        own = {
+            "optimizer": list(_RATES),
+            "learning_rate": ["final_learning_rate"],
+            "preset": [key for preset in kind.presets.values() for key in preset],
+            "exploring_starts": [key for key in kind.defaults.get("restartable", {}) if key != name],
+        }
+        direct = list(_dotted(table, dict.fromkeys(own.get(name, ()))))
     return [*direct, *(further for follower in direct for further in followers(follower))]
 
 

@@ -74,6 +74,8 @@ class Driver:
             self._save()
             self._folder.log(f"Stopped and saved at step {self._runtime.steps:,}.")
             raise
+        if self._runtime.never_learned:
+            self._record.notes.append("The budget ended before the first update, so the agent is untrained.")
         self._checkpoints.sync_tables()
         write_tensors(self._folder.policy_file, self._runtime.policy())
         self._record.status = "done"

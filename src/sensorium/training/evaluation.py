@@ -15,11 +15,9 @@ from sensorium.layout import Arrays, counterparts
 from sensorium.returns import Floats
 from sensorium.system.crew import Crew
 from sensorium.system.team import shares
-from sensorium.training.config import EVALUATION_GAMES
+from sensorium.training.config import CALIBRATION_STEPS, EVALUATION_GAMES
 from sensorium.training.models import Model, Shape, behaviour_of
 from sensorium.training.player import Choice, Episode, Player, listed, no_opinion
-
-_CALIBRATION_STEPS = 1000
 
 
 @dataclass(frozen=True)
@@ -84,7 +82,7 @@ class Evaluation:
         self.crew.close()
 
 
-def random_observations(task: Task, frames: int = 1, steps: int = _CALIBRATION_STEPS) -> Arrays:
+def random_observations(task: Task, frames: int = 1, steps: int = CALIBRATION_STEPS) -> Arrays:
     """From random play on episodes of their own, the same for every seed and input."""
     player = Player(task, [task.build(None)], no_opinion(task, frames), seed=0)
     try:

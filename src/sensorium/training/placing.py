@@ -51,9 +51,10 @@ def train_all(jobs: Sequence[TrainJob], at_once: int, cluster: Cluster | None, q
     # A Gorila run spreads itself. Led from a node, it could hold the very cores that its actors wait for.
     spread = [job for job in jobs if isinstance(job.config.learner, Gorila)]
     need = max((job.config.learner.useful_cores for job in spread), default=1)
+    leaders_cores = max((job.config.run.cores for job in spread), default=1)  # For evaluation.
     led = [TrainJob(job.folder, job.config.replace(cluster=cluster.address), job.label) for job in spread]
     with showing(jobs, quiet) as display:
         outcomes = run_on_cluster(whole, cluster, display)
-        outcomes += run_jobs(led, max(1, min(usable_cores(), cluster.cores // need)), display)
+        outcomes += run_jobs(led, max(1, min(usable_cores() // leaders_cores, cluster.cores // need)), display)
     by_folder = dict(zip((job.folder.path for job in (*whole, *spread)), outcomes, strict=True))
     return [by_folder[job.folder.path] for job in jobs]

@@ -37,6 +37,7 @@ class ProbeJob(SideJob):
     config: RunConfig
 
     def run(self, channel: Channel) -> Costs:
+        self.config.guard_process()
         began, config, seats = time.monotonic(), self._from_its_first_step(), Seats(self.config.run.cores)
         # PyTorch is slow to import, and only the worker needs it.
         from sensorium.training.models import Shape, behaviour_of

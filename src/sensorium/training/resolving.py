@@ -24,7 +24,15 @@ from sensorium.storage.perception import PerceptionRecord
 from sensorium.system import machine
 from sensorium.system.cluster import Cluster
 from sensorium.system.cores import usable_cores
-from sensorium.training.config import IDENTITY, MACHINE, EvaluationSettings, PerceptionSettings, RunConfig, RunSettings
+from sensorium.training.config import (
+    IDENTITY,
+    MACHINE,
+    EvaluationSettings,
+    PerceptionSettings,
+    RunConfig,
+    RunSettings,
+    Steps,
+)
 from sensorium.training.defaults import defaults
 
 MOST_EVALUATIONS = 10_000
@@ -37,6 +45,10 @@ TABLES: dict[str, type[Settings]] = {
 }
 
 
+class _Budget(Settings):
+    steps: Steps = RunSettings.model_fields["steps"].default
+
+
 class MismatchError(UserError):
     """A tabular learner and an input that is not tabular. A study leaves such a pair out."""
 
@@ -47,16 +59,17 @@ class Offer(Settings):
     cores: int
     gpu: bool
     bfloat16: bool
+    vector_cores: int = 1
+    """The most for a task without images. A study that has no record of it began when that was 1."""
 
     @classmethod
     def of_machine(cls) -> Self:
-        return cls(cores=usable_cores(), gpu=machine.gpu_count() > 0, bfloat16=machine.has_bfloat16())
+        return cls(cores=usable_cores(), gpu=machine.gpu_count() > 0, bfloat16=machine.has_bfloat16(), vector_cores=2)
 
     @classmethod
     def of(cls, cluster: Cluster | None) -> Self:
-        return (
-            cls(cores=cluster.largest_node, gpu=cluster.gpu, bfloat16=cluster.bfloat16) if cluster else cls.of_machine()
-        )
+        nodes = {"cores": cluster.largest_node, "gpu": cluster.gpu, "bfloat16": cluster.bfloat16} if cluster else {}
+        return cls.of_machine().model_copy(update=nodes)
 
 
 def check_keys(table: Mapping[str, Any], own: list[str]) -> None:
@@ -116,14 +129,17 @@ def resolve(table: Mapping[str, Any], base: Path, kept: Mapping[str, Any], offer
     source = resolve_source(table, base)
     task = source.task(str(table["input"]) if "input" in table else None)
     source, offer = _with_modules_of(task, source), offer or Offer.of_machine()
-    table = override(override(defaults(agent, task, override(override({}, kept), table)), kept), table)
+    chosen = override(override({}, kept), table)
+    steps = parse(_Budget, {"steps": chosen["steps"]} if "steps" in chosen else {}).steps
+    table = override(defaults(agent, task, steps, chosen), chosen)
     learners = {name: parse(kind, table[name], name) for name, kind in AGENTS.items() if name in table}
     learner = learners[agent]
-    device = _device(table.get("device"), task.visual and offer.gpu) if learner.uses_gpu else "cpu"
+    device = _device(table.get("device"), task.visual and offer.gpu)
+    device = device if learner.uses_gpu else "cpu"
     rounds = device == "cpu" and task.visual and offer.bfloat16
     run = parse(
         RunSettings,
-        {"cores": _cores(task, learner, offer.cores), "precision": "bfloat16" if rounds else "float32"}
+        {"cores": _cores(task, learner, offer), "precision": "bfloat16" if rounds else "float32"}
         | {key: table[key] for key in RunSettings.model_fields if key in table}
         | {"env": source.env, "input": str(task.input), "agent": agent, "device": device},
     )
@@ -168,9 +184,11 @@ def find_agent(name: str) -> str:
     return name.strip().lower()
 
 
-def _cores(task: Task, learner: Learner, available: int) -> int:
+def _cores(task: Task, learner: Learner, offer: Offer) -> int:
     """Small networks and cheap games gain little from more than two."""
-    return min(available, learner.useful_cores if task.visual else learner.useful_cores_for_vectors)
+    return min(
+        offer.cores, learner.useful_cores if task.visual else min(offer.vector_cores, learner.useful_cores_for_vectors)
+    )
 
 
 def _full(name: str, base: Path) -> Path:

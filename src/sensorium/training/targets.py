@@ -1,6 +1,5 @@
 """From a replay's transitions to what deep Q-learning trains on."""
 
-import math
 import operator
 
 import numpy as np
@@ -10,30 +9,10 @@ from torch import Tensor
 from sensorium.agents.dqn import Replaying
 from sensorium.layout import Arrays
 from sensorium.networks.weights import Weights
-from sensorium.replay.memory import Design, Draw, Replay
+from sensorium.replay.memory import Draw
 from sensorium.returns import Floats, lambda_returns
-from sensorium.training.config import RunConfig
 from sensorium.training.experience import Batch, Experience
 from sensorium.training.objective import to_device
-
-
-def replay_for(config: RunConfig, games: int) -> Replay:
-    """With the part of the capacity that falls to so many of the run's games."""
-    learner = config.learner
-    assert isinstance(learner, Replaying)
-    design = Design(
-        config.task.layout,
-        math.ceil(config.replay_capacity * games / learner.games),
-        games,
-        config.network.frames,
-        learner.n_step,
-        learner.priority,
-        learner.eviction == "least_surprising",
-        learner.heads,
-        learner.head_share,
-        config.run.seed,
-    )
-    return Replay(design)
 
 
 def n_step_targets(draw: Draw, later: Floats, choosing: Floats, discount: float) -> Floats:

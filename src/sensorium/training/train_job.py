@@ -54,6 +54,7 @@ class TrainJob:
             return True
 
     def run(self, channel: Channel) -> float | None:
+        self.config.guard_process()
         with self.lock():
             earlier = self.earlier()
             if earlier and earlier.status == "done":

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sensorium.agents.tabular.base import Tabular
 from sensorium.errors import UserError
 from sensorium.layout import Arrays, counterparts
 from sensorium.storage.files import slug
@@ -32,10 +33,15 @@ class Trained:
         self._deployed = own.input.deployed()
         offered = self.config.source.task(input).input.deployed() if input else self._deployed
         self.task = self.config.source.playable(str(offered))
+        is_table = isinstance(self.config.learner, Tabular)
         keys = counterparts(own.layout, self.task.layout)
-        needed = [(slot.kind, slot.shape) for slot in map(own.layout.__getitem__, keys)]
-        fitting = [(slot.kind, slot.shape) for key in keys.values() if (slot := self.task.layout.get(key))]
-        if fitting != needed or len(self.task.layout) > len(needed) or self.config.learner.unfit_for(self.task.layout):
+        needed = [(slot.kind, slot.shape, slot.factors * is_table) for slot in map(own.layout.__getitem__, keys)]
+        fitting = [
+            (slot.kind, slot.shape, slot.factors * is_table)
+            for key in keys.values()
+            if (slot := self.task.layout.get(key))
+        ]
+        if fitting != needed or len(self.task.layout) > len(needed):
             raise UserError(
                 f"The agent was trained on {self._deployed}, and {offered} has other features or sizes. "
                 "Only options such as noise can change."

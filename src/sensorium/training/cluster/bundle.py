@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import vizdoom
-
-from sensorium.doom.scenarios import game_file, read_config
+from sensorium.doom.scenarios import STOCK, game_file, read_config
 from sensorium.system import janitor
 from sensorium.training.config import RunConfig
 
@@ -18,6 +16,8 @@ class Bundle:
     files: dict[Path, bytes]
     """By their full paths, so that they find each other again."""
     search_path: list[Path]
+    stock: Path
+    """Where ViZDoom's own scenarios lie on the machine that packed this. Every node has those."""
 
     @classmethod
     def of(cls, config: RunConfig) -> Self:
@@ -33,21 +33,22 @@ class Bundle:
             elif (file := _file_of(name)) and not _is_installed(file):
                 roots.append(file.parents[name.count(".") + (file.name == "__init__.py")])
         imported = (_file_of(name) for name in list(sys.modules) if name not in ("__main__", "__mp_main__"))
-        files += [file for file in imported if file and any(map(file.is_relative_to, roots))]
-        named = set(map(Path, source.files.values()))
-        return cls({file: file.read_bytes() for file in files if file in named or not _is_installed(file)}, roots)
+        files += [
+            file for file in imported if file and any(map(file.is_relative_to, roots)) and not _is_installed(file)
+        ]
+        return cls({file: file.read_bytes() for file in files if not file.is_relative_to(STOCK.parent)}, roots, STOCK)
 
     def unpack(self, config: RunConfig) -> RunConfig:
         """Into this process's private folder. Gives the config that points there."""
         root = janitor.private_folder() / "files"
 
         def moved(path: Path) -> Path:
-            return root / path.relative_to(path.anchor)
+            return STOCK / path.name if path.parent == self.stock else root / path.relative_to(path.anchor)
 
         for path, content in self.files.items():
             moved(path).parent.mkdir(parents=True, exist_ok=True)
             moved(path).write_bytes(content)
-        sys.path += [str(moved(folder)) for folder in self.search_path]
+        sys.path[:0] = [str(moved(folder)) for folder in self.search_path]
         return config.with_files({name: str(moved(Path(file))) for name, file in config.source.files.items()})
 
 
@@ -58,5 +59,5 @@ def _file_of(module: str) -> Path | None:
 
 
 def _is_installed(file: Path) -> bool:
-    homes: list[str | Path] = [sysconfig.get_path("stdlib"), vizdoom.install_path, Path(__file__).parents[2]]
+    homes: list[str | Path] = [sysconfig.get_path("stdlib"), Path(__file__).parents[2]]
     return not {"site-packages", "dist-packages"}.isdisjoint(file.parts) or any(map(file.is_relative_to, homes))

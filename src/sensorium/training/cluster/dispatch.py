@@ -11,9 +11,11 @@ from typing import Any
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from sensorium.errors import describe
+from sensorium.errors import RunError, describe
+from sensorium.storage.checkpoints import Checkpoints
 from sensorium.storage.files import remove_partial_files
 from sensorium.storage.run import RunRecord
+from sensorium.system import signals
 from sensorium.system.cluster import Cluster
 from sensorium.training.channel import BusyError, Outcome, Progress
 from sensorium.training.cluster import mirror
@@ -23,6 +25,7 @@ from sensorium.training.config import MOST_RUNS_ON_A_GPU
 from sensorium.training.supervisor import GRACE_SECONDS, Attempts, Listener
 from sensorium.training.train_job import TrainJob
 
+_PATIENCE_SECONDS = 15
 _HOST: Any = ray.remote(Host)
 
 
@@ -71,40 +74,64 @@ def run_on_cluster(jobs: Sequence[TrainJob], cluster: Cluster, listener: Listene
     """As `run_jobs` does on one machine."""
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # Each lock is an open file.
-    bundles = {repr(job.config.source): job.config for job in jobs}
-    packed = {source: ray.put(Bundle.of(config)) for source, config in bundles.items()}
     everything = [Attempts(job) for job in jobs]
-    waiting, placed, idle_seconds = deque(zip(everything, jobs, strict=True)), list[_Placed](), 0
-    try:
-        while waiting or placed:
-            # Twice what fits is always asked for, so that no core waits and an autoscaler sees the demand.
-            room = 2 * max(cluster.cores, int(ray.cluster_resources().get("CPU", 0))) if waiting else 0
-            for _ in range(min(len(waiting), room - len(placed))):
-                attempts, job = waiting.popleft()
-                if (lock := _locked(job)) is None:
-                    waiting.append((attempts, job))
-                elif (record := job.earlier()) and record.status == "done":
-                    lock.close()
-                    attempts.settle(Outcome("done"), listener)
-                else:
-                    placed.append(_Placed(attempts, job, packed[repr(job.config.source)], lock))
-            for run in _answered(placed):
-                news = run.receive()
-                if news.progress:
-                    run.attempts.progressed(news.progress, listener)
-                if news.outcome is None:
-                    run.asked = run.host.poll.remote()
-                    continue
-                placed.remove(run)
-                run.release()
-                if not run.attempts.settle(news.outcome, listener):
-                    waiting.appendleft((run.attempts, run.job))
-            idle_seconds = 0 if any(run.started for run in placed) else idle_seconds + 1
-            if idle_seconds > 10 and (placed or waiting):
-                listener.progressed(*_why_idle(placed[0].job if placed else waiting[0][1], bool(placed)))
-    finally:
-        _stop(placed)
+    queue = _Queue(deque(zip(everything, jobs, strict=True)), listener)
+    with signals.deferred() as check_signals:
+        try:
+            while queue.waiting or queue.placed:
+                check_signals()
+                queue.hand_out(max(cluster.cores, int(ray.cluster_resources().get("CPU", 0))))
+                queue.listen()
+        except RayError as error:
+            raise RunError(f"The cluster failed. Run the same command to go on. {describe(error)}") from error
+        finally:
+            _stop(queue.placed)
     return [attempts.outcome for attempts in everything if attempts.outcome]
+
+
+class _Queue:
+    def __init__(self, waiting: deque[tuple[Attempts, TrainJob]], listener: Listener) -> None:
+        self.waiting, self.placed, self._listener = waiting, list[_Placed](), listener
+        self._bundles: dict[str, Any] = {}
+        self._busy_at = time.monotonic()
+
+    def hand_out(self, cores: int) -> None:
+        """A little more than fits is always asked for, so that no core waits and an autoscaler sees the demand."""
+        room = 1.25 * cores - sum(run.job.config.run.cores for run in self.placed)
+        for _ in range(len(self.waiting)):
+            if room <= 0:
+                return
+            attempts, job = self.waiting.popleft()
+            if (lock := _locked(job)) is None:
+                self.waiting.append((attempts, job))
+            elif (record := job.earlier()) and record.status == "done":
+                Checkpoints(job.folder).remove()
+                lock.close()
+                attempts.settle(Outcome("done"), self._listener)
+            else:
+                if (source := repr(job.config.source)) not in self._bundles:
+                    self._bundles[source] = ray.put(Bundle.of(job.config))
+                self.placed.append(_Placed(attempts, job, self._bundles[source], lock))
+                room -= job.config.run.cores
+
+    def listen(self) -> None:
+        for run in _answered(self.placed):
+            news = run.receive()
+            if news.progress:
+                run.attempts.progressed(news.progress, self._listener)
+            if news.outcome is None:
+                run.asked = run.host.poll.remote()
+                continue
+            self.placed.remove(run)
+            run.release()
+            if not run.attempts.settle(news.outcome, self._listener):
+                self.waiting.appendleft((run.attempts, run.job))
+        if any(run.started for run in self.placed):
+            self._busy_at = time.monotonic()
+        elif time.monotonic() > self._busy_at + _PATIENCE_SECONDS and (self.placed or self.waiting):
+            job = self.placed[0].job if self.placed else self.waiting[0][1]
+            reason = f"a node with {_needs(job)}" if self.placed else "another command that has it"
+            self._listener.progressed(job, Progress(0, activity=f"waiting for {reason}"))
 
 
 def _locked(job: TrainJob) -> contextlib.ExitStack | None:
@@ -127,12 +154,9 @@ def _answered(placed: list[_Placed], seconds: float = 1) -> list[_Placed]:
     return [run for run in placed if run.asked in ready]
 
 
-def _why_idle(job: TrainJob, asked: bool) -> tuple[TrainJob, Progress]:
+def _needs(job: TrainJob) -> str:
     run, gigabytes = job.config.run, job.config.memory_bytes() / 2**30
-    needs = f"{run.cores} free cores{' and a GPU' * (run.device != 'cpu')} and {gigabytes:.1f} GB"
-    return job, Progress(
-        0, activity=f"waiting for {f'a node with {needs}' if asked else 'another command that has it'}"
-    )
+    return f"{run.cores} free cores{', a GPU' * (run.device != 'cpu')} and {gigabytes:.1f} GB"
 
 
 def _stop(placed: list[_Placed]) -> None:

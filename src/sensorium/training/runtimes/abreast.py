@@ -5,6 +5,7 @@ import os
 
 from sensorium.networks.predictor import behaviour
 from sensorium.networks.weights import flat_zeros
+from sensorium.replay.stretch import Stretch
 from sensorium.storage.checkpoints import Checkpoint
 from sensorium.system.crew import Crew
 from sensorium.system.team import Team, shares
@@ -38,8 +39,12 @@ class Abreast(Lockstep):
         super().restore(checkpoint)
         self._trainer.restore(checkpoint)
 
+    def share_out_the_rest(self) -> list[int]:
+        self._acting.follow(self.trainee.weights)
+        return super().share_out_the_rest()
+
     def _train(self, rollouts: int, length: int) -> Yield:
-        result, stretches = Yield(), []
+        result, stretches = Yield(), list[Stretch]()
         for _ in range(rollouts):
             steps = range(self.steps, self.steps + length * self._games)
             self._acting.follow(self.trainee.weights)

@@ -94,6 +94,10 @@ class Runtime:
         """Of the processes that should each have a core."""
         return self.crew.pids
 
+    @property
+    def never_learned(self) -> bool:
+        return self.updates == 0
+
     def start(self, states: Sequence[Any], meanwhile: Callable[[], None]) -> int:
         """Begin or restore the games. Gives the number that could not be restored."""
         return sum(self.crew.call("start", states, meanwhile=meanwhile))

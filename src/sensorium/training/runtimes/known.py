@@ -32,7 +32,7 @@ def _replay(setup: Setup) -> Runtime:
 def _gorila(setup: Setup) -> Runtime:
     with contextlib.ExitStack() as session:
         address = setup.config.cluster
-        session.enter_context(cluster.joined(address) if address else cluster.private(setup.learner.useful_cores))
+        session.enter_context(cluster.connected(address) if address else cluster.private(setup.learner.useful_cores))
         from sensorium.training.runtimes.gorila.runtime import GorilaRuntime  # Ray must be set up before its import.
 
         return GorilaRuntime(setup, session.pop_all())

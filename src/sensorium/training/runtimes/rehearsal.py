@@ -13,7 +13,7 @@ from sensorium.storage.checkpoints import Checkpoint
 from sensorium.system.team import shares
 from sensorium.training.objective import to_device
 from sensorium.training.runtimes.trainer import Trainer
-from sensorium.training.targets import batches, lesson, replay_for
+from sensorium.training.targets import batches, lesson
 
 
 class Rehearsal(Trainer):
@@ -23,7 +23,7 @@ class Rehearsal(Trainer):
 
     @functools.cached_property
     def _replay(self) -> Replay:
-        return replay_for(self._setup.config, len(self._games))
+        return Replay(self._setup.config.replay_design(len(self._games)))
 
     @functools.cached_property
     def _archive(self) -> Archive:

@@ -39,17 +39,17 @@ class TableLearner(Games):
 
     def train(self, steps: int, limit: int) -> tuple[int, Yield]:
         player, table, learner, games = self._player, self._table, self._learner, len(self._numbers)
-        if steps == 0:
-            learner.prepare(table, self._config.task.model)
         deadline, errors = time.monotonic() + TURN_SECONDS, []
         while steps + games <= limit and time.monotonic() < deadline:
             self._follow_schedule(progress := steps / self._budget)
+            total = 0.0
             for pending, step in zip(
                 self._pending, transitions(player, table, bool(learner.restart_after)), strict=True
             ):
-                errors.append(abs(learner.learn(table, pending, step, progress)))
+                total += abs(learner.learn(table, pending, step, progress))
+            errors.append([total / games])
             steps += games
-        return steps, Yield(player.take_finished(), [[sum(errors) / len(errors)]] if errors else [])
+        return steps, Yield(player.take_finished(), errors)
 
 
 class Tables(Runtime):
@@ -58,8 +58,15 @@ class Tables(Runtime):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self.model = table = Shape.of(setup.config).table()
+        if setup.fresh and isinstance(setup.learner, Tabular):
+            setup.learner.prepare(table, setup.task.model)
         self.stride, self.groups = setup.learner.games, [range(setup.learner.games)]
         self.crew = Crew([functools.partial(TableLearner, setup, table)])
+
+    @property
+    def never_learned(self) -> bool:
+        learner = self.setup.learner
+        return self.updates == 0 and not (isinstance(learner, Tabular) and learner.needs_model)
 
     def advance(self, limit: int) -> Yield:
         answer: tuple[int, Yield] = self.crew.call("train", self.steps, limit)[0]

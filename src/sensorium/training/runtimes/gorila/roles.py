@@ -11,7 +11,7 @@ from sensorium.agents.gorila import Gorila
 from sensorium.layout import Arrays
 from sensorium.networks.predictor import behaviour
 from sensorium.networks.weights import flat_zeros
-from sensorium.replay.memory import Draw
+from sensorium.replay.memory import Draw, Replay
 from sensorium.replay.stretch import Stretch
 from sensorium.replay.tree import Rows
 from sensorium.returns import Floats
@@ -22,7 +22,7 @@ from sensorium.training.models import Shape
 from sensorium.training.objective import Objective, gradient_norm, normalise_returns, to_device
 from sensorium.training.player import Episode
 from sensorium.training.runtimes.base import Trainee, prepare_process
-from sensorium.training.targets import batches, lesson, replay_for
+from sensorium.training.targets import batches, lesson
 
 
 class Version(NamedTuple):
@@ -100,7 +100,7 @@ class Remembering(Role):
 
     def _begin(self, *details: Any) -> None:
         games, number, steps = details
-        self._replay = replay_for(self._config, games) if games else None
+        self._replay = Replay(self._config.replay_design(games)) if games else None
         self._rng = seeds.generator(self._config.run.seed, seeds.Stream.LEARNING, steps, number)
 
     def add(self, stretch: Stretch) -> None:

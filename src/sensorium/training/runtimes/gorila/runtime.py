@@ -10,6 +10,8 @@ from typing import Any
 
 import ray
 from ray.exceptions import RayError, RayTaskError
+from ray.util.placement_group import placement_group
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from sensorium.agents.gorila import Gorila
 from sensorium.errors import RunError, describe
@@ -22,6 +24,7 @@ from sensorium.training.runtimes.base import TURN_SECONDS, NetworkRuntime, Setup
 from sensorium.training.runtimes.gorila.roles import Learning, ParameterServer, Playing, Remembering, Role
 
 _MOST_LOSSES_IN_A_ROW = 10
+_PATIENCE_SECONDS = 15
 
 
 @dataclass
@@ -58,14 +61,21 @@ class GorilaRuntime(NetworkRuntime):
         return []
 
     def start(self, states: Sequence[Any], meanwhile: Callable[[], None]) -> int:
+        # All the cores or none, so that two runs cannot each hold a part and wait for the other's.
+        self._seats, began = placement_group([{"CPU": 1}] * self._settings.cluster_cores), time.monotonic()
+        while not self._seats.wait(timeout_seconds=1):
+            meanwhile()
+            if time.monotonic() > began + _PATIENCE_SECONDS:
+                print(log_line(f"Waiting for {self._settings.cluster_cores} free cores."), file=sys.stderr)
+                began = math.inf
         self._bundle = ray.put(Bundle.of(self.setup.config))
         self._began = self._played = self.steps
         self._ordered, self._memory = 0, None
         self._server, *self._chores = self._new(
-            ParameterServer, 0, self.model.export() | self.trainee.export(), self.updates
+            ParameterServer, None, self.model.export() | self.trainee.export(), self.updates
         )
         if self._settings.replay == "global":
-            self._memory, chore = self._new(Remembering, 0, self._settings.games, len(self._learners), self.steps)
+            self._memory, chore = self._new(Remembering, None, self._settings.games, len(self._learners), self.steps)
             self._chores.append(chore)
         for member in (*self._actors, *self._learners):
             self._hire(member)
@@ -137,8 +147,9 @@ class GorilaRuntime(NetworkRuntime):
     def _take(self, member: _Member, value: Any, result: Yield) -> None:
         if member.ready and member.role == "actor":
             result.episodes += value
-            keeper = self._memory or self._learners[member.number % len(self._learners)].handle
-            self._chores.append(keeper.add.remote(member.stretch))
+            learner = self._learners[member.number % len(self._learners)]
+            if self._memory or learner.ready:
+                self._chores.append((self._memory or learner.handle).add.remote(member.stretch))
             before, self._played = self._played, self._played + self.stride
             if self._settings.target_move(before, self._played):
                 self._chores.append(self._server.move_target.remote(before, self._played))
@@ -158,14 +169,17 @@ class GorilaRuntime(NetworkRuntime):
     def _hire(self, member: _Member) -> None:
         member.ready, member.synced = False, -math.inf
         if member.role == "actor":
-            member.handle, member.asked = self._new(Playing, 1, self.groups[member.number], self.steps)
+            member.handle, member.asked = self._new(Playing, member.number, self.groups[member.number], self.steps)
         else:
             games = 0 if self._memory else sum(map(len, self.groups[member.number :: len(self._learners)]))
             details = self._server, self._memory, games, member.number, self.steps
-            member.handle, member.asked = self._new(Learning, 1, *details)
+            member.handle, member.asked = self._new(Learning, len(self._actors) + member.number, *details)
 
-    def _new(self, role: type[Role], cores: int, *details: Any) -> tuple[Any, Any]:
-        handle: Any = ray.remote(num_cpus=cores)(role).remote()
+    def _new(self, role: type[Role], seat: int | None, *details: Any) -> tuple[Any, Any]:
+        options: dict[str, Any] = {"num_cpus": int(seat is not None)}
+        if seat is not None:
+            options["scheduling_strategy"] = PlacementGroupSchedulingStrategy(self._seats, seat)
+        handle: Any = ray.remote(**options)(role).remote()
         return handle, handle.set_up.remote(self.setup.config, self._bundle, *details)
 
 
