@@ -14,7 +14,6 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import DummyVecEnv
 from torch import nn
 
-import sensorium
 from sensorium.seeds import evaluation_episodes
 
 
@@ -34,9 +33,12 @@ class Tower(BaseFeaturesExtractor):
         return self.layers(seen)
 
 
+def make_env(config):
+    return gymnasium.make(config["env"]) if config["input"] == "raw" else HealthGathering()
+
+
 def build(config):
     own, network = config[config["agent"]], config["network"]
-    make = (lambda: gymnasium.make(config["env"])) if config["input"] == "raw" else HealthGathering
     first, last = own["learning_rate"], own["final_learning_rate"]
     policy = {
         "features_extractor_class": Tower,
@@ -46,7 +48,7 @@ def build(config):
     }
     shared = {
         "policy": "MlpPolicy",
-        "env": DummyVecEnv([make] * own["envs"]),
+        "env": DummyVecEnv([lambda: make_env(config)] * own["envs"]),
         "learning_rate": lambda left: last + left * (first - last),
         "gamma": own["discount"],
         "max_grad_norm": own["max_gradient_norm"],
@@ -81,14 +83,15 @@ def build(config):
 
 
 def score(model, config):
-    """On the same episodes as Sensorium's, and with its way of choosing actions."""
-    env, scores, chance = sensorium.make(config["env"], config["input"]), [], config.get("dqn", {})
-    model.exploration_rate = chance.get("evaluation_exploration", 0)
+    """On the same episode seeds as Sensorium's, and with its way of choosing actions."""
+    env, scores = make_env(config), []
+    model.exploration_rate = config.get("dqn", {}).get("evaluation_exploration", 0)
     for seed in evaluation_episodes(config["evaluation"]["episodes"]):
-        seen, info = env.reset(seed=seed)
-        while "score" not in info:
-            seen, *_, info = env.step(int(model.predict(seen[config["input"]], deterministic=False)[0]))
-        scores.append(info["score"])
+        (seen, _), total, ends = env.reset(seed=seed), 0, [False]
+        while not any(ends):
+            seen, reward, *ends, info = env.step(int(model.predict(seen, deterministic=False)[0]))
+            total += reward
+        scores.append(info.get("episode_extra_stats", {"score": total})["score"])
     env.close()
     return float(np.mean(scores))
 

@@ -146,6 +146,8 @@ class Behaviour(NamedTuple):
     distribution: Distribution
     memory_size: int = 0
     frames: int = 1
+    decide: Predict | None = None
+    """If it is given, training acts by it, and asks `predict` only for values, of many steps at once."""
 
 
 def distribution_over(space: Actions) -> Distribution:

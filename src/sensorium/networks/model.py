@@ -20,7 +20,7 @@ class Output(NamedTuple):
     parameters: Tensor
     """[batch, ...] of the distribution over actions."""
     value: Tensor
-    """[batch], in the units of `Network.value_scale`. Zeros if the critic's features were not given."""
+    """[batch], in the units of `Network.value_scale`. Zeros if the critic's own tower was left out."""
     memory: Tensor
     hidden: Tensor
 
@@ -50,6 +50,11 @@ class Network(nn.Module):
         """Gives the size of each head's first weights, relative to other layers'."""
         raise NotImplementedError
 
+    @property
+    def has_own_critic(self) -> bool:
+        """Whose tower can be left out while acting."""
+        return False
+
     def _heads(self, hidden: Tensor, observations: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
         """The distribution's parameters, and the value."""
         raise NotImplementedError
@@ -78,9 +83,11 @@ class Network(nn.Module):
             if isinstance(module, Encoder):
                 module.calibrate(samples)
 
-    def forward(self, observations: Mapping[str, Tensor], memory: Tensor, first: Tensor | None = None) -> Output:
+    def forward(
+        self, observations: Mapping[str, Tensor], memory: Tensor, first: Tensor | None = None, critic: bool = True
+    ) -> Output:
         hidden, memory = self.memory.forward(self.actor.forward(observations), memory, first)
-        return Output(*self._heads(hidden, observations), memory, hidden)
+        return Output(*self._heads(hidden, observations if critic else {}), memory, hidden)
 
     def auxiliary_loss(self, hidden: Tensor, observations: Mapping[str, Tensor]) -> Tensor | None:
         losses = [head(hidden, observations[head.key]) for head in self._auxiliary]
@@ -90,14 +97,18 @@ class Network(nn.Module):
 class ActorCriticNetwork(Network):
     def _add_heads(self) -> dict[nn.Module, float]:
         settings, width = self.settings, self.actor.width
-        self._critic_keys = self._of("critic").keys()
+        self._critic_keys = self._of("actor", "critic").keys()
         self.policy = nn.Linear(width, self.distribution.outputs)
         self.free_parameters = nn.Parameter(torch.tensor(self.distribution.free_parameters))
-        self.critic = self._tower("actor", "critic") if settings.separate_critic or self._critic_keys else None
+        self.critic = self._tower("actor", "critic") if settings.separate_critic or self._of("critic") else None
         # A critic that is apart from the actor still needs what the actor remembers.
         self._value_sees_actor = not settings.separate_critic or self.memory.size > 0
         self.value = nn.Linear((self.critic.width if self.critic else 0) + width * self._value_sees_actor, 1)
         return {self.policy: 0.01, self.value: 0.1}
+
+    @property
+    def has_own_critic(self) -> bool:
+        return self.critic is not None
 
     def _heads(self, hidden: Tensor, observations: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
         parameters = self.policy.forward(hidden)

@@ -12,19 +12,21 @@ from sensorium.networks.model import Network
 
 
 def behaviour(network: Network, predict: Predict | None = None) -> Behaviour:
-    return Behaviour(predict or Predictor(network), network.distribution, network.memory.size, network.settings.frames)
+    memory = network.memory.size
+    decide = Predictor(network, critic=False) if network.has_own_critic and not (predict or memory) else None
+    return Behaviour(predict or Predictor(network), network.distribution, memory, network.settings.frames, decide)
 
 
 class Predictor:
     """On the processor, for batches of any size."""
 
-    def __init__(self, network: Network) -> None:
-        self._network = network
+    def __init__(self, network: Network, critic: bool = True) -> None:
+        self._network, self._critic = network, critic
 
     def __call__(self, observations: Arrays, memory: NDArray[np.float32]) -> Prediction:
         with torch.inference_mode():
             tensors = {key: torch.from_numpy(array) for key, array in observations.items()}
-            output = self._network.forward(tensors, torch.from_numpy(memory))
+            output = self._network.forward(tensors, torch.from_numpy(memory), critic=self._critic)
         mean, deviation = self._network.value_scale.tolist()
         later = output.memory.numpy() if memory.size else memory
         return Prediction(output.parameters.numpy(), output.value.numpy() * deviation + mean, later)

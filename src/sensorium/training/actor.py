@@ -71,6 +71,9 @@ class Actor(Games):
         self._ahead = closing if keep_prediction else None
 
         values = np.stack([*(step.prediction.value for step in played), closing.value])
+        if player.decide:
+            seen = {key: array.reshape(-1, *array.shape[2:]) for key, array in stretch.observations.items()}
+            values[:-1] = player.predict(seen, memory.reshape(games * steps, 0)).value.reshape(games, steps).T
         next_values = values[1:].copy()
         for (row, t), last in stretch.cut_short.items():
             alone = {key: array[None] for key, array in last.items()}
@@ -120,7 +123,8 @@ class Actor(Games):
 
     def _prediction(self) -> Prediction:
         player, distribution = self._player, self._player.distribution
-        prediction, self._ahead = self._ahead or player.predict(player.observations, player.memory), None
+        prediction, self._ahead = self._ahead, None
+        prediction = prediction or (player.decide or player.predict)(player.observations, player.memory)
         if not isinstance(distribution, EpsilonGreedy) or distribution.heads == 1:
             return prediction
         # One head plays a whole episode. Its seed picks it, and the seed's last bit is always set.

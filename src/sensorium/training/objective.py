@@ -1,6 +1,7 @@
 """From a batch to a gradient."""
 
 import math
+import operator
 from collections.abc import Mapping
 
 import numpy as np
@@ -26,6 +27,11 @@ def to_device(experience: Experience, device: torch.device) -> Batch[Tensor]:
     return (
         batch if device.type == "cpu" else batch.map(lambda tensor: tensor.pin_memory().to(device, non_blocking=True))
     )
+
+
+def pieces(batch: Batch[Tensor], count: int) -> list[Batch[Tensor]]:
+    split = batch.map(lambda tensor: tensor.tensor_split(count))
+    return [split.map(operator.itemgetter(piece)) for piece in range(count)]
 
 
 def diagnostics_of(learner: NetworkLearner) -> tuple[str, ...]:

@@ -1,10 +1,7 @@
 """From a replay's transitions to what deep Q-learning trains on."""
 
-import operator
-
 import numpy as np
 import torch
-from torch import Tensor
 
 from sensorium.agents.dqn import Replaying
 from sensorium.layout import Arrays
@@ -39,11 +36,6 @@ def lesson(learner: Replaying, draw: Draw, online: Weights, target: Weights, pro
             weights = weights * (draw.masks[:, None] >> np.arange(learner.heads) & 1) / learner.head_share
         columns["weights"] = weights.astype(np.float32)
     return Experience(draw.observations, columns).map(lambda array: array[:, None])
-
-
-def batches(everything: Batch[Tensor], size: int) -> list[Batch[Tensor]]:
-    starts = range(0, len(everything.columns["actions"]), size)
-    return [everything.map(operator.itemgetter(slice(start, start + size))) for start in starts]
 
 
 @torch.inference_mode()

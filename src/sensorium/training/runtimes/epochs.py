@@ -1,13 +1,14 @@
 """Learning from the rollout that was just played."""
 
 import math
+import operator
 from collections.abc import Sequence
 
 import torch
 
 from sensorium.agents.actor_critic import LockstepActorCritic
 from sensorium.training.experience import Experience, join
-from sensorium.training.objective import moments, standardised, to_device
+from sensorium.training.objective import moments, pieces, standardised, to_device
 from sensorium.training.runtimes.trainer import Trainer
 
 
@@ -28,7 +29,7 @@ class Epochs(Trainer):
         rng, progress, share = self._rng(steps), steps.start / self._setup.budget, len(self._games) / learner.envs
         diagnostics: list[list[float]] = []
         for _ in range(learner.passes):
-            for rows in torch.from_numpy(rng.permutation(sequences)).to(device).tensor_split(count):
-                minibatch = batch.map(lambda tensor, rows=rows: tensor.index_select(0, rows))  # type: ignore[misc]
+            order = torch.from_numpy(rng.permutation(sequences)).to(device)
+            for minibatch in pieces(batch.map(operator.methodcaller("index_select", 0, order)), count):
                 diagnostics.append(self._update(minibatch, share, updates + len(diagnostics), progress))
         return diagnostics

@@ -11,9 +11,9 @@ from sensorium.replay.memory import Replay
 from sensorium.replay.stretch import Stretch
 from sensorium.storage.checkpoints import Checkpoint
 from sensorium.system.team import shares
-from sensorium.training.objective import to_device
+from sensorium.training.objective import pieces, to_device
 from sensorium.training.runtimes.trainer import Trainer
-from sensorium.training.targets import batches, lesson
+from sensorium.training.targets import lesson
 
 
 class Rehearsal(Trainer):
@@ -49,7 +49,7 @@ class Rehearsal(Trainer):
             experience = lesson(learner, draw, trainee.weights, trainee.target, progress)
             experience.columns["returns"] = self._normalised(experience.columns["returns"], due / (updates + due))
             errors = []
-            for done, batch in enumerate(batches(to_device(experience, trainee.weights.device), size), updates):
+            for done, batch in enumerate(pieces(to_device(experience, trainee.weights.device), due), updates):
                 diagnostics.append(self._update(batch, size / learner.batch, done, progress))
                 errors.append(self._objective.errors)
             if learner.needs_errors:

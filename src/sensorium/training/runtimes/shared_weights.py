@@ -6,11 +6,8 @@ import time
 import numpy as np
 
 from sensorium.agents.base import Asynchronous
-from sensorium.distributions import Predict, Prediction
-from sensorium.layout import Arrays
 from sensorium.networks.predictor import Predictor, behaviour
 from sensorium.networks.weights import flat_zeros
-from sensorium.returns import Floats
 from sensorium.system.crew import FORK, Crew
 from sensorium.system.sharing import shared_zeros
 from sensorium.system.team import shares
@@ -40,10 +37,10 @@ class ActorLearner(Actor):
         self._local = local = Shape.of(setup.config).weights()
         self._gradient = flat_zeros((local.size,), local.device)
         self._objective = Objective(shared.learner, local, self._gradient)
-        predict: Predict = Predictor(local.network)
+        acting = behaviour(local.network)
         if shared.target:
-            predict = functools.partial(_valued_by, Predictor(shared.target.network), predict)
-        super().__init__(setup.config, numbers, behaviour(local.network, predict))
+            acting = acting._replace(predict=Predictor(shared.target.network), decide=acting.predict)
+        super().__init__(setup.config, numbers, acting)
 
     def work(self, limit: int) -> Yield:
         shared, learner, result = self._shared, self._shared.learner, Yield()
@@ -61,10 +58,6 @@ class ActorLearner(Actor):
             shared.move_target(done * stride, (done + 1) * stride)
             result.add(Yield(episodes, [diagnostics]))
         return result
-
-
-def _valued_by(target: Predict, online: Predict, observations: Arrays, memory: Floats) -> Prediction:
-    return online(observations, memory)._replace(value=target(observations, memory).value)
 
 
 class SharedWeights(NetworkRuntime):

@@ -19,10 +19,10 @@ from sensorium.training.actor import Actor
 from sensorium.training.cluster.bundle import Bundle
 from sensorium.training.config import RunConfig
 from sensorium.training.models import Shape
-from sensorium.training.objective import Objective, gradient_norm, normalise_returns, to_device
+from sensorium.training.objective import Objective, gradient_norm, normalise_returns, pieces, to_device
 from sensorium.training.player import Episode
 from sensorium.training.runtimes.base import Trainee, prepare_process
-from sensorium.training.targets import batches, lesson
+from sensorium.training.targets import lesson
 
 
 class Version(NamedTuple):
@@ -140,7 +140,7 @@ class Learning(Remembering):
         if settings.normalise_returns:
             normalise_returns(experience, local, version.updates)
         scale, diagnostics, errors = local.network.value_scale.numpy().copy(), [], []
-        for batch in batches(to_device(experience, local.device), settings.batch):
+        for batch in pieces(to_device(experience, local.device), count):
             measures = self._objective.differentiate(batch, progress)
             used, version = ray.get(self._server.apply.remote(self._gradient.numpy(), scale, version.updates, progress))
             local.load(version.weights)
