@@ -17,6 +17,7 @@ test: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-dev $(PEER)/.installed
 	$(BIN)/python benchmarks/against_peers.py --sample-factory $(PEER)/bin/python
+	$(BIN)/python benchmarks/learners.py
 	$(BIN)/python benchmarks/split.py
 	$(BIN)/python benchmarks/commands.py
 

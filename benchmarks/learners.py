@@ -24,7 +24,9 @@ ONE_GAME_PPO = {"ppo.envs": 1, "ppo.rollout": 2048, "ppo.minibatch": 64, "ppo.ep
 WORKLOADS = {
     "dqn, CartPole": ("CartPole-v1", "dqn", 100_000, DQN),
     "ppo, CartPole": ("CartPole-v1", "ppo", 100_000, PPO),
-    "dqn, Doom": (HEALTH, "dqn", 50_000, DQN),
+    "dqn, Doom": (HEALTH, "dqn", 40_000, DQN),
+    "dqn, Doom, 2017 network": (HEALTH, "dqn", 16_000, DQN | {"network.preset": "2017"}),
+    "dqn, Doom, an update of 32 every 4 steps": (HEALTH, "dqn", 10_000, DQN | {"dqn.update_every": 4, "dqn.batch": 32}),
     "dqn, CartPole, one game": ("CartPole-v1", "dqn", 15_000, DQN | ONE_GAME_DQN),
     "ppo, CartPole, one game": ("CartPole-v1", "ppo", 20_480, PPO | ONE_GAME_PPO),
 }

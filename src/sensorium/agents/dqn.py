@@ -88,7 +88,6 @@ class DQN(Replaying, InLockstep):
             "discount": 0.99,
             "learning_rate": 1.5e-3,
             "batch": 128,
-            "rollout": 8,
             "capacity": 100_000,
             "n_step": 5,
         },
@@ -126,7 +125,7 @@ class DQN(Replaying, InLockstep):
 
     preset: Annotated[Literal["none", "2013", "2015"], BeforeValidator(str)] = "none"
     envs: Games = 16
-    rollout: Size = 4
+    rollout: Size = 8
 
     @property
     def useful_cores_for_vectors(self) -> int:
