@@ -13,10 +13,10 @@ class AsyncQ(Asynchronous, ValueBased):
             "envs_per_worker": 4,
             "lookahead": 32,
             "discount": 0.99,
-            "trace": 0.95,
-            "learning_rate": 1.5e-3,
-            "final_exploration": 0.1,
-            "target_every": 250,
+            "trace": 0.9,
+            "learning_rate": 2e-3,
+            "epsilon": 2e-3,  # So that its steps shrink with its errors, and a policy that is found is not lost again.
+            "final_exploration": 0.05,
         }
     }
 

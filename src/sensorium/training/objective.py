@@ -20,6 +20,7 @@ from sensorium.training.experience import Batch, Experience
 
 _SLOWEST_SCALE_RATE = 0.01
 _LEAST_DEVIATION = 0.01
+_SLOWEST_SHRINKAGE = 2e-4
 
 
 def to_device(experience: Experience, device: torch.device) -> Batch[Tensor]:
@@ -102,7 +103,8 @@ def standardised(values: Floats, sums: ArrayLike) -> Floats:
 class ReturnScale:
     """The running mean and deviation of returns, as they were when this was made."""
 
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: Weights, most_shrinkage: float = 1) -> None:
+        self._most_shrinkage = most_shrinkage
         self._scale = weights.network.value_scale
         self._mean, self._deviation = self._scale.tolist()
 
@@ -111,7 +113,7 @@ class ReturnScale:
         (count, total, squares), rate = np.asarray(sums).tolist(), max(share, _SLOWEST_SCALE_RATE)
         square = (1 - rate) * (self._deviation**2 + self._mean**2) + rate * (squares / count)
         mean = self._mean + rate * (total / count - self._mean)
-        deviation = _deviation(mean, square, _LEAST_DEVIATION)
+        deviation = _deviation(mean, square, max(_LEAST_DEVIATION, (1 - self._most_shrinkage) * self._deviation))
         if store:
             self._scale.copy_(torch.tensor([mean, deviation]))
         return np.asarray((returns - mean) / deviation)
@@ -120,7 +122,9 @@ class ReturnScale:
 def normalise_returns(experience: Experience, weights: Weights, updates: int) -> None:
     """For a learner that uses each batch once, on its own."""
     returns = experience.columns["returns"]
-    experience.columns["returns"] = ReturnScale(weights).normalised(returns, moments(returns), 1 / (updates + 1))
+    # Once play is flawless, returns hardly vary. A scale that followed at once would blow noise up into large steps.
+    scale = ReturnScale(weights, most_shrinkage=max(1 / (updates + 1) ** 2, _SLOWEST_SHRINKAGE))
+    experience.columns["returns"] = scale.normalised(returns, moments(returns), 1 / (updates + 1))
 
 
 def _deviation(mean: float, square: float, least: float) -> float:
