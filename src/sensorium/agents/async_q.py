@@ -14,9 +14,10 @@ class AsyncQ(Asynchronous, ValueBased):
             "lookahead": 32,
             "discount": 0.99,
             "trace": 0.9,
-            "learning_rate": 2e-3,
-            "epsilon": 2e-3,  # So that its steps shrink with its errors, and a policy that is found is not lost again.
-            "final_exploration": 0.05,
+            "learning_rate": 1.5e-3,
+            "epsilon": 1e-4,
+            # Without a replay, only its own mistakes keep showing it which actions are bad.
+            "final_exploration": 0.45,
         }
     }
 

@@ -98,6 +98,7 @@ def gym_task(name: str, text: str | None) -> Task:
         assert isinstance(env.action_space, spaces.Discrete | spaces.Box)
         restartable = published.can_start_anywhere(env.env)
         kinds = {"images": visual, "vectors": not visual, "atari": is_atari, "restartable": restartable}
+        kinds["certain"] = restartable and published.is_certain(env.env)
         return Task(
             input=parts,
             layout=env.layout,

@@ -27,6 +27,11 @@ def can_start_anywhere(env: gymnasium.Env[Any, Any]) -> bool:
     return has_model(env) and type(env.unwrapped).__module__.startswith("gymnasium.envs.toy_text")
 
 
+def is_certain(env: gymnasium.Env[Any, Any]) -> bool:
+    inner: Any = env.unwrapped
+    return all(len(outcomes) == 1 for by_action in inner.P.values() for outcomes in by_action.values())
+
+
 class StartAnywhere(gymnasium.Wrapper[Any, Any, Any, Any]):
     """Each episode begins in any state that play could reach."""
 

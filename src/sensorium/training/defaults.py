@@ -35,7 +35,7 @@ def defaults(agent: str, task: Task, steps: int, chosen: Mapping[str, Any]) -> T
         own |= {"network.separate_critic": issubclass(kind, ActorCritic) and not task.visual}
         own |= _SMALL_FOR_VECTORS if not task.visual and _word(flat, "network.preset") in ("", "small") else {}
     for family in task.families:
-        if family != "restartable" or flat.get(f"{agent}.exploring_starts") is not False:
+        if family not in ("restartable", "certain") or flat.get(f"{agent}.exploring_starts") is not False:
             own |= kind.defaults.get(family, {})
     if factor := _RATE_FACTORS.get(_word(flat, f"{agent}.optimizer")):
         own |= {key: float(f"{factor * own[key]:.3g}") for key in _RATES if key in own}

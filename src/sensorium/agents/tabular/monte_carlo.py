@@ -15,7 +15,16 @@ from sensorium.settings import Share
 class MonteCarlo(Exploring, Sampling):
     """First-visit Monte Carlo control in a table, with exploring starts where the environment allows them."""
 
-    defaults = {"restartable": {"exploring_starts": True, "horizon": 20, "learning_rate": 1, "exploration": 0}}
+    defaults = {
+        "restartable": {
+            "exploring_starts": True,
+            "exploration": 0,
+            "horizon": 20,
+            "learning_rate": 0.1,
+            "final_learning_rate": 0.001,
+        },
+        "certain": {"learning_rate": 1},  # There is no chance to average out.
+    }
 
     exploring_starts: bool = False
     horizon: Size = 500
