@@ -1,6 +1,7 @@
 """`dqn` and `ppo` beside Stable-Baselines3's at equal settings: steps per second and scores, on 2 cores.
 
-What Stable-Baselines3 lacks is turned off. Each side reports its own time in training, without start-up and evaluation.
+Each side reports its own time in training, without start-up and evaluation. The network is never dueling, and in the
+"plain" workloads Sensorium does not normalise inputs and returns either.
 """
 
 import argparse
@@ -15,27 +16,29 @@ from timing import HEALTH, PEERS
 
 import sensorium
 
-PLAIN = {"network.normalise_inputs": False, "evaluation.episodes": 20}
-DQN = PLAIN | {"dqn.dueling": False, "dqn.normalise_returns": False}
-PPO = PLAIN | {"ppo.normalise_returns": False, "ppo.entropy": 0}
+DQN = {"dqn.dueling": False}
+PLAIN_DQN = DQN | {"network.normalise_inputs": False, "dqn.normalise_returns": False}
+PLAIN_PPO = {"network.normalise_inputs": False, "ppo.normalise_returns": False, "ppo.entropy": 0}
 # As Stable-Baselines3 has them by default.
 ONE_GAME_DQN = {"dqn.envs": 1, "dqn.rollout": 4, "dqn.update_every": 4, "dqn.batch": 32, "dqn.n_step": 1}
 ONE_GAME_PPO = {"ppo.envs": 1, "ppo.rollout": 2048, "ppo.minibatch": 64, "ppo.epochs": 10, "ppo.learning_rate": 3e-4}
 WORKLOADS = {
     "dqn, CartPole": ("CartPole-v1", "dqn", 100_000, DQN),
-    "ppo, CartPole": ("CartPole-v1", "ppo", 100_000, PPO),
     "dqn, Doom": (HEALTH, "dqn", 40_000, DQN),
-    "dqn, Doom, 2017 network": (HEALTH, "dqn", 16_000, DQN | {"network.preset": "2017"}),
-    "dqn, Doom, an update of 32 every 4 steps": (HEALTH, "dqn", 10_000, DQN | {"dqn.update_every": 4, "dqn.batch": 32}),
-    "dqn, CartPole, one game": ("CartPole-v1", "dqn", 15_000, DQN | ONE_GAME_DQN),
-    "ppo, CartPole, one game": ("CartPole-v1", "ppo", 20_480, PPO | ONE_GAME_PPO),
+    "ppo, CartPole, plain": ("CartPole-v1", "ppo", 100_000, PLAIN_PPO),
+    "dqn, CartPole, plain": ("CartPole-v1", "dqn", 100_000, PLAIN_DQN),
+    "dqn, Doom, plain": (HEALTH, "dqn", 40_000, PLAIN_DQN),
+    "dqn, Doom, plain, 2017 network": (HEALTH, "dqn", 16_000, PLAIN_DQN | {"network.preset": "2017"}),
+    "dqn, Doom, plain, 32 every 4 steps": (HEALTH, "dqn", 10_000, PLAIN_DQN | {"dqn.update_every": 4, "dqn.batch": 32}),
+    "dqn, CartPole, plain, one game": ("CartPole-v1", "dqn", 15_000, PLAIN_DQN | ONE_GAME_DQN),
+    "ppo, CartPole, plain, one game": ("CartPole-v1", "ppo", 20_480, PLAIN_PPO | ONE_GAME_PPO),
 }
 
 
 def both(env, agent, steps, settings, seed):
     """Each side's steps per second and score."""
     with tempfile.TemporaryDirectory() as folder:
-        settings = settings | {"evaluation.every": steps}
+        settings = settings | {"evaluation.every": steps, "evaluation.episodes": 20}
         run = sensorium.train(
             env, agent=agent, steps=steps, seed=seed, device="cpu", out=folder, settings=settings, quiet=True
         )

@@ -154,6 +154,7 @@ def check_study(scratch, args):
         remote = timed("study", "study.toml", "--out=calm", f"--ray={ADDRESS}")
         require(results(Path("calm")) == expected, "the cluster's results differ")
         print(f"One machine: {local:.0f} s. Two nodes: {remote:.0f} s ({remote / local - 1:+.1%}).", flush=True)
+        return
 
     check_ctrl_c(scratch, node)
     study = sensorium("study", "study.toml", "--out=broken", f"--ray={ADDRESS}")
@@ -216,7 +217,7 @@ if __name__ == "__main__":
     study.add_argument("--seeds", type=int, default=1)
     study.add_argument("--steps", type=int, default=20_000)
     study.add_argument("--evaluations", type=int, default=10)
-    study.add_argument("--overhead", action="store_true", help="also time an undisturbed study on the cluster")
+    study.add_argument("--overhead", action="store_true", help="instead, time an undisturbed study on the cluster")
     gorila = checks.add_parser("gorila", help="a run reaches its score, though an actor is killed")
     gorila.add_argument("--env", default="CartPole-v1")
     gorila.add_argument("--steps", type=int, default=200_000)
