@@ -28,7 +28,8 @@ def main() -> None:
     except (RunError, OSError) as error:
         _leave(f"Failed: {error}", 1)
     except _Stopped as stop:
-        saved = " Progress is saved: run the same command to go on." if sys.argv[1:2] in (["study"], ["train"]) else ""
+        trains = sys.argv[1:2] in (["study"], ["train"]) and "--dry-run" not in sys.argv
+        saved = " Progress is saved: run the same command to go on." if trains else ""
         _leave(f"Stopped.{saved}", 128 + stop.args[0])
 
 

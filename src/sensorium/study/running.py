@@ -42,6 +42,8 @@ class Study:
             self._at_once = max(1, cores // self._cores_per_run)
         elif any(config.run.device != "cpu" for config in plan.configs):
             self._at_once = min(self._at_once, MOST_RUNS_ON_A_GPU)
+        # In a plan, more cores than this machine has stand for a cluster, whose memory is not known.
+        self._planned_at_once = max(1, cores // self._cores_per_run) if cores > usable_cores() else self._at_once
         self._tuning = _unfinished(self._tuner.jobs)
 
     def describe(self) -> str:
@@ -66,7 +68,7 @@ class Study:
             f"{len(plan.configs)} cells × {len(plan.spec.grid.seeds)} seeds = {len(jobs)} runs, "
             f"{sum(job.steps for job in jobs):,} steps in all. "
             f"{sum(job.folder.path in plan.done for job in jobs)} are finished in {plan.folder.path}.",
-            f"Runs at once: {self._at_once}. Cores per run: {self._cores_per_run}. "
+            f"Runs at once: {self._planned_at_once}. Cores per run: {self._cores_per_run}. "
             f"Memory per run: up to {self._memory / 2**30:.1f} GB.",
         ]
         lines += [f"Left out: {error}" for error in plan.grid.left_out.values()]
@@ -77,9 +79,7 @@ class Study:
         return "\n".join(lines)
 
     def estimate(self) -> str:
-        # More cores than this machine has stand for a cluster, whose memory is not known.
-        slots = max(1, self._cores // self._cores_per_run) if self._cores > usable_cores() else self._at_once
-        return estimate([*self._tuning, *self._waiting()], self._cores, slots)
+        return estimate([*self._tuning, *self._waiting()], self._cores, self._planned_at_once)
 
     def run(self, quiet: bool) -> StudyResult:
         plan = self._plan
