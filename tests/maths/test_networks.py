@@ -106,7 +106,7 @@ def test_an_unroll_equals_acting_step_by_step_across_resets(memory):
 
 def test_every_feature_reaches_the_policy_at_about_unit_size():
     task = Source(HEALTH).task("gray+rgb+depth+labels+direct+variables+map:size=80")
-    network, seen = network_for(task.layout), random_observations(task, 400)
+    network, seen = network_for(task.layout), random_observations(task, steps=400)
     network.calibrate(seen)
     memory = torch.zeros(400, 0)
     whole = network(tensors(seen), memory).hidden

@@ -68,7 +68,7 @@ def test_a_doom_run_repeats_bit_for_bit_however_it_is_broken_off_or_evaluated(tm
 
 
 def test_an_asynchronous_learner_goes_on_with_its_counts_and_optimizer(tmp_path):
-    arguments = toy("LastStep-v0", "--agent", "ga3c")
+    arguments = toy("LastStep-v0", "--agent", "ga3c", "--set=ga3c.batch=32", "--set=ga3c.lookahead=5")
     assert interrupt(arguments, tmp_path, signal.SIGTERM, "checkpoint-7.safetensors").status == 143
     tensors, note = read_tensors(max(tmp_path.glob("checkpoint-*"), key=lambda file: file.stat().st_mtime))
     assert tensors["optimizer.moments"].any()

@@ -38,6 +38,8 @@ class Scale(nn.Module):
             mean, size = np.zeros(values.shape[1]), np.abs(values).max(axis=0) / 2
         else:
             mean, size = values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64)
+        if self.slot.kind == "vector" and not size.any():
+            mean = mean - 1  # A vector that is always 0 would never get a gradient through a ReLU.
         if self.is_bytes:
             size = np.maximum(size, _LEAST_IMAGE_DEVIATION)
         elif self.slot.kind == "vector":

@@ -35,6 +35,7 @@ def private_folder() -> Path:
             held,
         )
         os.close(watched)
+        _janitor[1].wait()  # It forks, and its first half ends at once.
     # Made anew each time, because system cleaners remove temporary folders from under long runs.
     _janitor[0].mkdir(mode=0o700, exist_ok=True)
     return _janitor[0]
