@@ -1,4 +1,4 @@
-"""Joining a Ray cluster, or starting one that only this process can reach. Ray is imported only here and on demand."""
+"""Joining a Ray cluster, or starting one that only this process can reach. Ray is imported only on demand."""
 
 import contextlib
 import importlib.util
