@@ -14,7 +14,7 @@ from report.synthetic import HEALTH, Synthetic, add_transfer
 from sensorium.report import build_report
 from sensorium.report.style import Palette
 from sensorium.report.table import Table
-from sensorium.report.wording import toml
+from sensorium.report.toml import toml
 
 SCRIPT = "<script>document.title='ran'</script>"
 NAMES = [SCRIPT, "=1+2", '_a "b" $\\oops{$ 5% & #', "глубина 深度 عمق"]

@@ -7,6 +7,7 @@ import pytest
 from report.synthetic import DEATHMATCH, MISS, add_transfer
 
 from sensorium.report import build_report
+from sensorium.report.input_text import feature_names, written_number
 
 pytestmark = pytest.mark.usefixtures("without_drawing")
 
@@ -205,3 +206,10 @@ def test_a_policy_that_trained_with_noise_is_never_called_clean(study):
         add_transfer(run, 0.6, 199 + seed)
     text = verdict(study.plan())
     assert "Trained at 0.2, met other levels later: labels:miss=0.2 breaks even with gray at labels.miss = 0.4" in text
+
+
+def test_an_inputs_text_is_read_with_its_exponents():
+    text = "depth:range=1e+12+labels:delay=2,miss=1e-05,role=critic"
+    assert feature_names(text) == {"depth", "labels"}
+    keys = ("depth.range", "labels.miss", "labels.role", "depth.miss")
+    assert [written_number(text, key) for key in keys] == [1e12, 1e-5, None, None]

@@ -14,7 +14,8 @@ from sensorium.report.evidence import read_evidence
 from sensorium.report.exports import Exports
 from sensorium.report.sections import Section, make_section, table_block
 from sensorium.report.style import Palette
-from sensorium.report.wording import printable, toml
+from sensorium.report.toml import toml
+from sensorium.report.wording import printable
 from sensorium.storage.files import write_atomically
 from sensorium.storage.study import StudyFolder
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sensorium.report.evidence import Evidence
+from sensorium.report.input_text import feature_names
 from sensorium.report.runs import Run
 from sensorium.report.statistics import Floats, area_under_curve
 from sensorium.report.wording import assignments, listed, setting
@@ -56,7 +57,7 @@ class Cell:
         return np.array([area_under_curve(run.curves["step"], run.curves[measure]) for run in self.scored])
 
     def aligned(self, measure: str) -> tuple[Floats, Floats, Floats]:
-        """Steps [T], mean seconds [T] and scores [runs, T]. Asynchronous runs evaluate at slightly different steps."""
+        """Steps [T], mean seconds [T] and scores [runs, T]."""
         steps = max((run.curves["step"] for run in self.scored), key=len)
         seconds = np.mean([np.interp(steps, run.curves["step"], run.seconds) for run in self.scored], axis=0)
         scores = np.array([np.interp(steps, run.curves["step"], run.curves[measure]) for run in self.scored])
@@ -78,10 +79,6 @@ def group_by(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     for item in items:
         groups[key(item)].append(item)
     return list(groups.values())
-
-
-def feature_names(input_text: str) -> set[str]:
-    return {feature.partition(":")[0] for feature in input_text.split("+")}
 
 
 def with_options(input_text: str, options: Mapping[str, Any]) -> str:

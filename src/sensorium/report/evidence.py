@@ -76,8 +76,7 @@ def _mark_duplicates(runs: list[Run]) -> None:
     originals: dict[str, Run] = {}
     for run in runs:
         if run.status == "done" and run.record and run.plan:
-            identity = [run.record.config.get(key) for key in ("env", "input", "agent", "seed")]
-            original = originals.setdefault(repr([identity, sorted(run.settings().items())]), run)
+            original = originals.setdefault(repr([run.identity(), sorted(run.settings().items())]), run)
             if original is not run:
                 run.status = "duplicate"
                 run.notes.append(f"It has the seed and settings of {original.name}, which counts in its place.")

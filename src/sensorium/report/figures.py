@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from sensorium.report.cells import Cell, feature_names, group_by
+from sensorium.report.cells import Cell, group_by
 from sensorium.report.comparison import AREA, FINAL, SUMMARIES, Comparison
+from sensorium.report.input_text import feature_names
 from sensorium.report.statistics import Estimate, Floats, mean
 from sensorium.report.style import DASHES, Look, Palette
 from sensorium.report.sweeps import Series, Sweep

@@ -40,6 +40,9 @@ class Run:
     def final(self, measure: str) -> float:
         return float(self.curves[measure][-1])
 
+    def identity(self) -> list[Any]:
+        return [self.record.config.get(key) for key in _IDENTITY] if self.record else []
+
     def settings(self) -> dict[str, Any]:
         """Everything that shapes the result, other than the environment, input, agent and seed."""
         if self.record is None:

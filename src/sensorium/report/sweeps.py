@@ -1,14 +1,14 @@
 """Score against a numeric option of a feature, such as the share of objects that a detector misses."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeGuard
 
 from sensorium.report.break_even import BreakEven, break_even
-from sensorium.report.cells import Cell, feature_names, group_by, with_options
+from sensorium.report.cells import Cell, group_by, with_options
 from sensorium.report.comparison import Comparison
+from sensorium.report.input_text import feature_names, written_number
 from sensorium.report.wording import setting
 
 Levels = dict[float, dict[int, float]]
@@ -108,11 +108,8 @@ def _name(cell: Cell, key: str) -> str:
 
 def _own_level(cell: Cell, key: str) -> float | None:
     """The level that a cell trained at, whether swept or written into its input. None is the default."""
-    if _is_number(level := cell.options.get(key)):
-        return level
-    feature, _, option = map(re.escape, key.partition("."))
-    match = re.search(rf"(?:^|\+){feature}:(?:[^+]*,)?{option}=(\d+(?:\.\d+)?(?:e-\d+)?)", cell.full_input)
-    return float(match[1]) if match else None
+    level = cell.options.get(key)
+    return level if _is_number(level) else written_number(cell.full_input, key)
 
 
 def _by_seed(cell: Cell, metric: str) -> dict[int, float]:

@@ -70,27 +70,3 @@ def assignments(values: Mapping[str, Any]) -> str:
 def printable(text: str) -> str:
     """`text` with control characters spelt out, so that a name cannot steer a terminal or break a line."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
-
-
-def toml(spec: Mapping[str, Any]) -> str:
-    """A study's content as a study file."""
-    tables = {key: value for key, value in spec.items() if isinstance(value, Mapping)}
-    parts = ["\n".join(_toml_pairs({key: value for key, value in spec.items() if key not in tables}))]
-    parts += ["\n".join([f"[{_toml_key(key)}]", *_toml_pairs(table)]) for key, table in tables.items() if table]
-    return "\n\n".join(parts)
-
-
-def _toml_pairs(table: Mapping[str, Any]) -> list[str]:
-    return [f"{_toml_key(key)} = {_toml_value(value)}" for key, value in table.items() if value is not None]
-
-
-def _toml_key(key: str) -> str:
-    return key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _toml_value(key)
-
-
-def _toml_value(value: object) -> str:
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(_toml_pairs(value)) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_toml_value, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)
