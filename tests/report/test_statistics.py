@@ -7,10 +7,12 @@ from scipy import stats
 from sensorium.report.break_even import break_even
 from sensorium.report.statistics import (
     area_under_curve,
+    clearly_above,
     first_reached,
     holm,
     late_gain,
     mean,
+    shared,
     still_rising,
     welch,
 )
@@ -61,6 +63,17 @@ def test_welch_interval_has_its_coverage(seeds, other_seeds, other_spread):
     random = np.random.default_rng(0)
     pairs = zip(random.normal(2, 1, (4000, seeds)), random.normal(0, other_spread, (4000, other_seeds)), strict=True)
     assert 0.935 < np.mean([covers(welch(mean(a), mean(b)).interval(), 2) for a, b in pairs]) < 0.975
+
+
+@pytest.mark.parametrize(("inputs", "seeds"), [(1, 10), (7, 5)])
+def test_random_play_is_seldom_called_clearly_above_itself(inputs, seeds):
+    """Runs are means over 50 episodes, and all share one floor of 50. The test promises 2.5%."""
+    random, claims = np.random.default_rng(0), []
+    for _ in range(1000):
+        floor = shared([mean(random.normal(100, 30, 50))] * seeds)
+        finals = random.normal(100, 30 / math.sqrt(50), (inputs, seeds))
+        claims.append(clearly_above(mean(finals[finals.mean(axis=1).argmax()]), floor, inputs))
+    assert 0.005 < np.mean(claims) < 0.035
 
 
 def test_area_is_the_mean_height_of_the_curve():

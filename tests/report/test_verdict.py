@@ -87,6 +87,17 @@ def test_a_wide_interval_is_not_clearly_above_the_floor(study):
     assert "not clearly above random play" in verdict(study.plan())
 
 
+def test_the_floors_own_error_and_the_number_of_inputs_count(study):
+    def add(input, final):
+        for run in study.cell(input, [final - 0.1, final, final + 0.1]):
+            run.floor.path.write_text("episode,score\n" + "0,70\n1,130\n" * 5)  # 100, with an error of 10.
+        return verdict(study.plan())
+
+    # With 9 degrees of freedom, t is 2.26 for one input and 2.69 for two.
+    assert ", clearly above random play (100)" in add("gray", 125)
+    assert ", not clearly above random play (100)" in add("labels", 110)
+
+
 def test_without_a_floor_the_untrained_agent_stands_in(study):
     for seed in range(3):
         study.run("gray", seed, [40, 300, 300 + seed], floor=None)

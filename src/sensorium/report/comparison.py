@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from sensorium.report.cells import Cell, Group, group_by, make_groups
-from sensorium.report.statistics import ALPHA, Estimate, Floats, holm, late_gain, mean, still_rising, welch
+from sensorium.report.statistics import ALPHA, Estimate, Floats, holm, late_gain, mean, shared, still_rising, welch
 from sensorium.report.wording import assignments, count, listed, plural, rounded_down
 from sensorium.storage.run import TaskFacts
 from sensorium.storage.study import Compare
@@ -44,7 +44,11 @@ class Difference:
 @dataclass(frozen=True)
 class Floor:
     name: str
-    value: float
+    estimate: Estimate
+
+    @property
+    def value(self) -> float:
+        return self.estimate.value
 
 
 @dataclass(eq=False)
@@ -110,9 +114,12 @@ class Comparison:
     def floor(self) -> Floor | None:
         runs = [run for cell in self.cells for run in cell.runs]
         if random := [run.floor[self.metric] for run in runs if self.metric in run.floor]:
-            return Floor("random play", float(np.mean(random)))
-        untrained = [run.curves[self.metric][0] for run in runs if run.curves and run.curves["step"][0] == 0]
-        return Floor("the untrained agent", float(np.mean(untrained))) if untrained else None
+            return Floor("random play", shared(random))  # Every run plays the same random episodes.
+        untrained = [run for run in runs if run.curves and run.curves["step"][0] == 0]
+        # Untrained runs of one seed act nearly alike, whatever their input.
+        by_seed = group_by(untrained, lambda run: run.plan.seed if run.plan else None)
+        starts = [np.mean([run.curves[self.metric][0] for run in same]) for same in by_seed]
+        return Floor("the untrained agent", mean(starts)) if starts else None
 
     @cached_property
     def rising(self) -> list[Cell]:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from sensorium.errors import UserError
-from sensorium.report.statistics import Floats
+from sensorium.report.statistics import Estimate, Floats, mean
 from sensorium.settings import flatten
 from sensorium.storage.run import Columns, RunFolder, RunRecord, TransferRecord
 from sensorium.storage.study import PlannedRun
@@ -30,7 +30,8 @@ class Run:
     """`step`, and each measure's mean over the episodes of that step's evaluation."""
     seconds: Floats = field(default_factory=lambda: np.empty(0))
     """Training time at each evaluation."""
-    floor: dict[str, float] = field(default_factory=dict)
+    floor: dict[str, Estimate] = field(default_factory=dict)
+    """Each measure's mean over the episodes of random play."""
     transfers: list[TransferRecord] = field(default_factory=list)
 
     @property
@@ -119,7 +120,7 @@ def _read_times(run: Run) -> None:
 
 
 def _read_floor(run: Run) -> None:
-    run.floor = {name: float(row.mean()) for name, row in run.folder.floor.read().items() if np.isfinite(row).all()}
+    run.floor = {name: mean(row) for name, row in run.folder.floor.read().items() if np.isfinite(row).all()}
 
 
 def _read_transfers(run: Run) -> None:

@@ -1,4 +1,4 @@
-"""The report's statistics, as pure functions. A sample always holds one number per training run."""
+"""The report's statistics, as pure functions. A sample holds one number per training run, or per random episode."""
 
 import math
 from collections.abc import Sequence
@@ -73,6 +73,21 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
     for rank, (p, index) in enumerate(ascending):
         adjusted[index] = highest = min(1.0, max(highest, p * (len(ascending) - rank)))
     return adjusted
+
+
+def shared(estimates: Sequence[Estimate]) -> Estimate:
+    """The average of estimates from one and the same sample. More copies of it do not shrink the error."""
+    value = float(np.mean([estimate.value for estimate in estimates]))
+    errors = [estimate.error for estimate in estimates if estimate.error is not None]
+    if len(errors) < len(estimates):
+        return Estimate(value)
+    return Estimate(value, float(np.mean(errors)), min(estimate.freedom for estimate in estimates))
+
+
+def clearly_above(highest: Estimate, floor: Estimate, candidates: int) -> bool:
+    """Whether Welch's interval lies above 0, at α / candidates (Bonferroni) since the highest of them was picked."""
+    interval = welch(highest, floor).interval(ALPHA / candidates)
+    return interval is not None and interval[0] > 0
 
 
 def area_under_curve(steps: Floats, scores: Floats) -> float:

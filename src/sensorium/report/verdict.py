@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from sensorium.report.break_even import BreakEven
 from sensorium.report.cells import Cell
 from sensorium.report.comparison import FINAL, Comparison, Difference
+from sensorium.report.statistics import clearly_above
 from sensorium.report.sweeps import Series, Sweep
 from sensorium.report.wording import listed, number, with_interval
 
@@ -45,15 +46,16 @@ def _leader(comparison: Comparison) -> str:
     if len(tied) > 1:
         opening += f", shared with {_labels(tied[1:])}"
     sentence = f"{opening}: {best.label}, {with_interval(estimate)}"
-    floor, interval = comparison.floor, estimate.interval()
+    floor = comparison.floor
     if floor is None:
         return f"{sentence}. The score of random play was not recorded."
     against = f"{floor.name} ({number(floor.value)})"
     if estimate.value <= floor.value:
         return f"{sentence}, no better than {against}."
-    if interval is None:
+    if estimate.error is None:
         return f"{sentence}, above {against}, though one seed cannot show that."
-    return f"{sentence}, {'clearly' if interval[0] > floor.value else 'not clearly'} above {against}."
+    clearly = clearly_above(estimate, floor.estimate, len(comparison.finals))
+    return f"{sentence}, {'clearly' if clearly else 'not clearly'} above {against}."
 
 
 def _tests(comparison: Comparison) -> Iterator[str]:
