@@ -88,8 +88,11 @@ class Synthetic:
 
 
 def add_transfer(folder, level, score):
+    """`score` is each episode's, or one for all of the run's episodes."""
+    scores = [score] * folder.record().config["evaluation"]["episodes"] if np.isscalar(score) else score
     folder.transfer_folder.mkdir(exist_ok=True)
-    record = TransferRecord(input=f"labels:miss={level}", options={"labels.miss": level}, score=score, scores=[score])
+    options = {"labels.miss": level}
+    record = TransferRecord(input=f"labels:miss={level}", options=options, score=np.mean(scores), scores=scores)
     record.write(folder.transfer_folder / f"{level}.json")
 
 

@@ -8,6 +8,7 @@ from report.synthetic import DEATHMATCH, MISS, add_transfer
 
 from sensorium.report import build_report
 from sensorium.report.input_text import feature_names, written_number
+from sensorium.storage.run import RunFolder
 
 pytestmark = pytest.mark.usefixtures("without_drawing")
 
@@ -204,6 +205,23 @@ def test_break_even_keeps_the_two_ways_of_meeting_noise_apart(study):
         "maze,gray,ppo,0,600000,349.0,300.0,",
         "maze,labels,ppo,2,600000,301.0,300.0,1",
     )
+
+
+def test_clean_runs_that_lack_both_weights_and_a_level_are_named(study):
+    noise_study(study, gray=350)
+    complete, with_weights = (RunFolder(study.path / plan.folder) for plan in study.planned[3:5])
+    assert "3 of 3 runs of labels (miss=0) could not be scored at every level of labels.miss" in verdict(study.path)
+    add_transfer(complete, 1, 100)
+    with_weights.policy_file.touch()
+    assert re.findall(r"\d of 3 runs of labels \S+", verdict(study.path)) == ["1 of 3 runs of labels (miss=0)"]
+
+
+def test_transfer_scores_count_on_the_runs_own_episodes_only(study):
+    for run, scores in zip(study.cell("labels", [400, 401, 402]), [[10, 20], [30, 40, 9000], [9000]], strict=True):
+        add_transfer(run, 0.5, scores)
+    verdict(study.plan())
+    assert [(row["seeds"], row["score"]) for row in table(study.path, "transfer")] == [("2", "25.0")]
+    assert "it has 1 of 2 episodes" in table(study.path, "unfinished-runs")[0]["notes"]
 
 
 def test_no_break_even_in_the_range(study):

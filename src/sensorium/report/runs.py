@@ -124,7 +124,12 @@ def _read_floor(run: Run) -> None:
 
 
 def _read_transfers(run: Run) -> None:
+    """Cut to the run's own episodes, with which every longer list of episodes begins."""
+    episodes = run.settings().get("evaluation.episodes", 0)
     for path in sorted(run.folder.transfer_folder.glob("*.json")):
         transfer = TransferRecord.read(path)
-        if np.isfinite(transfer.score):
-            run.transfers.append(transfer)
+        scores = transfer.scores[:episodes]
+        if len(scores) < episodes:
+            run.notes.append(f"Its score on {transfer.input} is left out: it has {len(scores)} of {episodes} episodes.")
+        elif scores and np.isfinite(scores).all():
+            run.transfers.append(transfer.model_copy(update={"scores": scores, "score": float(np.mean(scores))}))

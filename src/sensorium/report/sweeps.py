@@ -34,6 +34,8 @@ class Sweep:
     """What the option means: the noise model."""
     baseline: Cell | None
     series: list[Series]
+    unmet: dict[Cell, int]
+    """For cells that trained clean, how many runs lack a level and have no weights left to meet it."""
 
 
 def _noise_model(key: str, notes: dict[str, str]) -> str | None:
@@ -52,7 +54,7 @@ def find_sweeps(comparison: Comparison) -> list[Sweep]:
     records = [record for cell in comparison.cells for record in cell.records]
     notes = {key: note for record in records for key, note in record.option_notes.items()}
     sweeps = [
-        Sweep(key, _noise_model(key, notes), _baseline(comparison, key, series), series)
+        Sweep(key, _noise_model(key, notes), _baseline(comparison, key, series), series, _unmet(comparison, key))
         for key, series in by_key.items()
     ]
     for sweep in sweeps:
@@ -68,6 +70,21 @@ def _baseline(comparison: Comparison, key: str, series: list[Series]) -> Cell | 
     untouched = (cell for cell in apart if key.partition(".")[0] not in feature_names(cell.input))
     baseline = comparison.baseline if comparison.baseline in apart else next(untouched, None)
     return baseline if baseline in comparison.finals else None
+
+
+def _unmet(comparison: Comparison, key: str) -> dict[Cell, int]:
+    swept = [cell for cell in comparison.cells if key in cell.options and comparison.metric == "score"]
+    unmet = {}
+    for cell in swept:
+        # An input spells only the options that are not at their defaults.
+        if cell.full_input == cell.input and key.partition(".")[0] in feature_names(cell.deployed_input):
+            due = [{key: other.options[key]} for other in swept if other.options[key] != cell.options[key]]
+            unmet[cell] = sum(
+                any(options not in [transfer.options for transfer in run.transfers] for options in due)
+                for run in cell.scored
+                if not run.folder.policy_file.is_file()
+            )
+    return {cell: runs for cell, runs in unmet.items() if runs}
 
 
 def _trained(comparison: Comparison) -> Iterator[tuple[str, Series]]:

@@ -7,7 +7,7 @@ from sensorium.report.cells import Cell
 from sensorium.report.comparison import FINAL, Comparison, Difference
 from sensorium.report.statistics import clearly_above
 from sensorium.report.sweeps import Series, Sweep
-from sensorium.report.wording import listed, number, with_interval
+from sensorium.report.wording import listed, number, plural, with_interval
 
 _RELATIONS = {
     "better": "better than",
@@ -110,6 +110,11 @@ def break_even_lines(sweep: Sweep) -> list[str]:
         if (result := series.break_even) and sweep.baseline
     ]
     lines = lines or [f"No break-even level for {sweep.key}: there is no separate baseline with a finished run."]
+    lines += [
+        f"Trained clean, met the noise later: {runs} of {plural(len(cell.scored), 'run')} of {cell.label} could not be "
+        f"scored at every level of {sweep.key}. That takes policy.safetensors, or the scores in transfer/."
+        for cell, runs in sweep.unmet.items()
+    ]
     return [*lines, f"Noise model, {sweep.key}: {sweep.note.rstrip('.')}."] if sweep.note else lines
 
 
