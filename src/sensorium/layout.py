@@ -27,6 +27,8 @@ class Slot:
     """For a vector of one-hot pieces, the length of each. Only such a vector can index a table."""
     frames: int = 1
     """How many moments lie one after another along its first axis."""
+    clean: spaces.Box | None = None
+    """Its bounds without noise, where noise has made `space` unbounded."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -35,6 +37,10 @@ class Slot:
     @property
     def dtype(self) -> np.dtype[Any]:
         return np.dtype(self.space.dtype)
+
+    @property
+    def bounds(self) -> spaces.Box:
+        return self.space if self.clean is None else self.clean
 
     @property
     def size(self) -> int:
@@ -51,9 +57,14 @@ Layout = dict[str, Slot]
 def stacked(layout: Layout, frames: int) -> Layout:
     """Of a network that sees several steps at once."""
 
+    def repeat(box: spaces.Box) -> spaces.Box:
+        return spaces.Box(
+            np.concatenate([box.low] * frames), np.concatenate([box.high] * frames), dtype=box.low.dtype.type
+        )
+
     def stack(slot: Slot) -> Slot:
-        low, high = (np.concatenate([bound] * frames) for bound in (slot.space.low, slot.space.high))
-        return dataclasses.replace(slot, space=spaces.Box(low, high, dtype=slot.dtype.type), frames=frames)
+        clean = None if slot.clean is None else repeat(slot.clean)
+        return dataclasses.replace(slot, space=repeat(slot.space), frames=frames, clean=clean)
 
     return {key: stack(slot) for key, slot in layout.items()} if frames > 1 else layout
 

@@ -51,14 +51,19 @@ class Settings(BaseModel):
 S = TypeVar("S", bound=Settings)
 
 
-def parse(kind: type[S], values: object, table: str = "") -> S:
-    """Check a user's `values`, and name the first fault by its full key."""
+def check_table(kind: type[Settings], values: object, table: str) -> None:
+    """Only that it is a table, and that its keys exist."""
     prefix = f"{table}." if table else ""
     if not isinstance(values, Mapping):
         raise UserError(f"{table} must be a table of settings, such as {prefix}{next(iter(kind.model_fields))} = ...")
     for key in values:
         if key not in kind.model_fields:
             raise unknown("key", prefix + key, (prefix + name for name in kind.model_fields))
+
+
+def parse(kind: type[S], values: object, table: str = "") -> S:
+    """Check a user's `values`, and name the first fault by its full key."""
+    check_table(kind, values, table)
     try:
         return kind.model_validate(values)
     except ValidationError as error:
@@ -66,7 +71,7 @@ def parse(kind: type[S], values: object, table: str = "") -> S:
         reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         if not fault["loc"]:
             raise UserError(f"{table}: {reason}." if table else f"{reason}.") from None
-        key = f"{prefix}{fault['loc'][0]}"
+        key = f"{table}.{fault['loc'][0]}".lstrip(".")
         if fault["type"] == "missing":
             raise UserError(f"{key} is missing.") from None
         raise UserError(f"{key} cannot be {fault['input']!r:.80}: {reason}.") from None

@@ -65,6 +65,9 @@ def test_a_run_from_training_to_its_film(tmp_path):
         "gray+labels",
         64,
     )
+    floor = run.floor.read()["score"]
+    assert len(floor) == 3
+    assert 50 < floor.mean() < 250
     assert list(table) == ["step", "episode", "score", "length"]
     assert [
         event.step for event in EventAccumulator(str(run.path / "tensorboard")).Reload().Scalars("evaluation/score")

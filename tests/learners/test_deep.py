@@ -16,6 +16,7 @@ from sensorium.networks.predictor import Predictor
 from sensorium.replay.memory import Draw
 from sensorium.storage.checkpoints import Checkpoints
 from sensorium.storage.run import RunFolder
+from sensorium.training.evaluation import Candidate, Evaluation
 from sensorium.training.models import Shape
 from sensorium.training.runtimes.balancer import TRIAL_SECONDS, Balancer
 from sensorium.training.runtimes.base import Setup
@@ -234,3 +235,20 @@ def test_the_papers_presets_give_way_to_what_the_user_sets():
 def test_what_cannot_go_together_is_refused(env, agent, options, cause):
     with pytest.raises(UserError, match=cause):
         configure(env, agent, **options)
+
+
+def test_with_a_memory_more_cores_make_no_fewer_updates():
+    settings = {"network": {"memory": "gru"}, "envs": 4, "rollout": 4, "minibatch": 4, "epochs": 1}
+    assert [trained(configure("Recall-v0", "ppo", 32, cores, **settings)).updates for cores in (1, 2)] == [8, 8]
+
+
+def test_greedy_evaluation_takes_no_chances():
+    config = configure("CartPole-v1", "ppo")
+    shape = Shape.of(config)
+    weights, scores = shape.weights().export(), {"greedy": [], "sample": []}
+    for seed in (0, 1):
+        with contextlib.closing(Evaluation(Candidate(config.task, shape, seed), 6, 1)) as evaluation:
+            for choice, played in scores.items():
+                played.append(evaluation.play(weights, choice, lambda: None))
+    assert scores["greedy"][0] == scores["greedy"][1]
+    assert scores["sample"][0] != scores["sample"][1]

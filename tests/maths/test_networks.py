@@ -115,6 +115,22 @@ def test_every_feature_reaches_the_policy_at_about_unit_size():
         assert (network(tensors(seen | {key: array[::-1].copy()}), memory).hidden - whole).abs().max() > 0.1, key
 
 
+@pytest.mark.parametrize("frames", [1, 2])
+def test_a_trace_of_noise_leaves_a_vectors_scale_alone(frames):
+    factors = []
+    for text in ("raw", "raw:noise=0.001", "raw:dropout=0.001"):
+        task = Source("Taxi-v4").task(text)
+        network = network_for(task.layout, frames=frames)
+        network.calibrate(random_observations(task, frames, steps=200))
+        factors.append(network.scales[0].factor.median().item())
+    assert factors == pytest.approx([40] * 3)
+
+
+def test_without_calibration_bytes_are_divided_by_255_in_a_vector_too():
+    layout = {"ram": Slot("vector", spaces.Box(0, 255, (2,))), "other": Slot("vector", spaces.Box(-5, 5, (2,)))}
+    assert [scale(torch.full((2,), 255.0)).tolist() for scale in network_for(layout).scales] == [[1, 1], [255, 255]]
+
+
 def test_features_for_training_only_never_reach_the_policy():
     layout = Source(HEALTH).task("gray+labels:role=critic+depth:role=aux").layout
     network, seen, memory = network_for(layout), tensors(samples(layout, 4)), torch.zeros(4, 0)

@@ -51,6 +51,11 @@ class Learner(Settings):
         """How many it needs however few cores it has."""
         return 1
 
+    @property
+    def cluster_cores(self) -> int:
+        """How many it asks Ray for, if it spreads itself over a cluster."""
+        return 0
+
     def unfit_for(self, layout: Layout) -> str | None:
         """Why it cannot learn from such observations."""
         return None

@@ -63,6 +63,7 @@ def look(
 def load_policy(run: str | Path, *, greedy: bool = False, seed: int = 0) -> "Policy":
     """A finished run's agent, as a function from an observation to an action."""
     trained = Trained(RunFolder(Path(run).expanduser()))
+    trained.warn_of_edits()
     from sensorium.training.policy import Policy  # PyTorch is slow to import, and `make` needs none of it.
 
     return Policy(trained, greedy, seed)
@@ -74,6 +75,7 @@ def watch(run: str | Path, out: str | Path, *, episode: int = 0, input: str | No
     if not 0 <= episode < MOST_EPISODES:
         raise UserError(f"Episodes are numbered from 0 to {MOST_EPISODES - 1:,}, and {episode} is not among them.")
     check_writable(file.parent)
+    trained.warn_of_edits()
     from sensorium.training.film import film
 
     return film(trained, file, episode)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from sensorium.agents import AGENTS
 from sensorium.errors import RunError, UserError, unknown
 from sensorium.settings import Count, Settings, override, parse
 from sensorium.storage.files import check_unclaimed, check_writable
@@ -63,6 +64,8 @@ def train(
     folder = RunFolder(Path(out).expanduser())
     named = {"env": env, "input": input, "agent": agent, "steps": steps, "seed": seed, "cores": cores, "device": device}
     table = override({key: value for key, value in named.items() if value is not None}, settings or {})
+    if "agent" not in table and "ppo" not in table and (others := sorted(table.keys() & AGENTS.keys())):
+        raise UserError(f"There are settings for {others[0]}, but the default agent is ppo. Name the agent.")
     earlier = folder.record() if folder.record_file.is_file() else None
     with joined(ray) as cluster:
         config = resolve(table, Path.cwd(), kept_settings(earlier) if earlier else {}, Offer.of(cluster))
@@ -98,6 +101,7 @@ def evaluate(
     folder, models = RunFolder(Path(run).expanduser()), perception_models(table, Path.cwd())
     trained = Trained(folder, input, models)
     trained.weights()
+    trained.warn_of_edits()
     count = (
         options.episodes or trained.config.evaluation.episodes or EvaluationSettings.model_fields["episodes"].default
     )

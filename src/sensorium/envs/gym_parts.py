@@ -56,7 +56,9 @@ class Converter:
         clean = not self._spoils
         factors = _factors(space) if clean and self._kind == "vector" else ()
         binary = bool(factors) or (clean and isinstance(space, spaces.MultiBinary))
-        self.slot = Slot(self._kind, self._space(box), part.role, binary, factors)
+        self.slot = Slot(self._kind, bounds := self._space(box), part.role, binary, factors)
+        if self._spoils and self._dtype == np.float32:
+            self.slot = Slot(self._kind, spaces.Box(-np.inf, np.inf, bounds.shape, np.float32), part.role, clean=bounds)
         self._as_it_is = clean and own is not None and self._kind == "vector" and len(box.shape) == 1
 
     def __call__(self, value: Any, chance: Chance) -> NDArray[Any]:
@@ -81,8 +83,6 @@ class Converter:
             return spaces.Box(0, int(high.max()) - self._lowest, low.shape, np.int16)
         if self._bytes:
             return spaces.Box(0, 255, low.shape, np.uint8)
-        if self._spoils:
-            return spaces.Box(-np.inf, np.inf, low.shape, np.float32)
         with np.errstate(over="ignore"):
             return spaces.Box(low.astype(np.float32), high.astype(np.float32))
 

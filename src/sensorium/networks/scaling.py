@@ -24,7 +24,9 @@ class Scale(nn.Module):
         shape = (slot.shape[0], 1, 1) if slot.kind == "image" else slot.shape[-1:]
         self.is_bytes = slot.kind == "image" and slot.dtype == np.uint8
         self.register_buffer("mean", torch.zeros(shape))
-        self.register_buffer("factor", torch.full(shape, 1 / 255 if self.is_bytes else 1.0))
+        # Such as a console's memory, which must not be 255 times as large as the screen that it is compared with.
+        spans_a_byte = self.is_bytes or ((slot.bounds.low == 0).all() and (slot.bounds.high == 255).all())
+        self.register_buffer("factor", torch.full(shape, 1 / 255 if spans_a_byte else 1.0))
 
     def fit(self, samples: NDArray[np.generic]) -> None:
         values = samples.astype(np.float32).reshape(len(samples), *self.slot.shape)
@@ -44,7 +46,7 @@ class Scale(nn.Module):
             size = np.maximum(size, _LEAST_IMAGE_DEVIATION)
         elif self.slot.kind == "vector":
             # Random play may barely move a value that skilled play takes across its whole range.
-            span = self.slot.space.high.astype(np.float64) - self.slot.space.low
+            span = self.slot.bounds.high.astype(np.float64) - self.slot.bounds.low
             size = np.maximum(size, np.where(span < 1e4 * size + 1e3, span, 0) / (4 * _LIMIT))
         self.mean.copy_(torch.from_numpy(mean).view_as(self.mean))
         self.factor.copy_(torch.from_numpy(1 / np.where(size > 1e-8, size, 1)).view_as(self.factor))

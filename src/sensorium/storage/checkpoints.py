@@ -5,10 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from sensorium.storage.run import RunFolder
+from sensorium.storage.run import CHECKPOINT_PARTS, CHECKPOINTS, RunFolder
 from sensorium.storage.tensors import DamagedFileError, Tensors, read_tensors, write_tensors
-
-CHECKPOINTS = "checkpoint-*.safetensors"
 
 
 @dataclass(frozen=True)
@@ -23,7 +21,7 @@ class Checkpoint:
 
 
 def part_name(name: str) -> str:
-    return f"checkpoint.{name}.safetensors"
+    return CHECKPOINT_PARTS.replace("*", name)
 
 
 class Checkpoints:
@@ -76,7 +74,7 @@ class Checkpoints:
         self._remove_parts(but=set())
 
     def _remove_parts(self, but: set[str]) -> None:
-        for file in self._folder.path.glob(part_name("*")):
+        for file in self._folder.path.glob(CHECKPOINT_PARTS):
             if file.name not in but:
                 file.unlink()
 

@@ -16,6 +16,8 @@ from sensorium.storage.files import Record
 
 Columns = dict[str, NDArray[np.float64]]
 Row = Mapping[str, float]
+RECORD = "run.json"
+CHECKPOINTS, CHECKPOINT_PARTS = "checkpoint-*.safetensors", "checkpoint.*.safetensors"
 _ADDED_SETTINGS: dict[str, dict[str, Any]] = {
     "network": {"frames": 1},
     "ppo": {"optimizer": "adam", "reward_clip": 0.0},
@@ -126,7 +128,7 @@ def _cell(number: float) -> str:
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.record_file = path / "run.json"
+        self.record_file = path / RECORD
         self.policy_file = path / "policy.safetensors"
         self.picture_file = path / "input.png"
         self.log_file = path / "log.txt"
@@ -138,7 +140,11 @@ class RunFolder:
 
     def contents(self) -> list[Path]:
         """What a run writes, apart from its record and its log."""
-        return [self.policy_file, self.picture_file, self.evaluations.path, self.floor.path, self.progress.path]
+        fixed = [self.policy_file, self.picture_file, self.evaluations.path, self.floor.path, self.progress.path]
+        return [*fixed, *self.checkpoint_files(), *self.path.glob(self.model_file("predicted_*").name)]
+
+    def checkpoint_files(self) -> list[Path]:
+        return [*self.path.glob(CHECKPOINTS), *self.path.glob(CHECKPOINT_PARTS)]
 
     def final(self, column: str) -> float | None:
         """The mean of a column in the last evaluation."""

@@ -5,6 +5,8 @@ import os
 from sensorium.errors import UserError
 
 VARIABLE = "SENSORIUM_STALL_SECONDS"
+QUIET_WAIT_SECONDS = 15
+"""After this long, a run says what it is waiting for."""
 
 
 def stall_seconds() -> int:

@@ -13,7 +13,6 @@ from pydantic import Field
 from sensorium.agents import AGENTS, Learner
 from sensorium.agents.base import NetworkLearner
 from sensorium.agents.dqn import Replaying
-from sensorium.agents.gorila import Gorila
 from sensorium.agents.tabular.table import count_states
 from sensorium.doom.loading import DoomSettings
 from sensorium.envs.loading import Source
@@ -128,7 +127,7 @@ class RunConfig:
 
     def guard_process(self) -> None:
         """In a worker, before the task is made."""
-        if isinstance(self.learner, Gorila) and self.cluster is None:
+        if self.learner.cluster_cores and self.cluster is None:
             seclude()
 
     def code(self) -> dict[str, str]:
@@ -137,6 +136,9 @@ class RunConfig:
         return {
             name: hashlib.sha256(file.read_bytes()).hexdigest() for name, file in files.items() if self.task.foreign
         }
+
+    def edited_since(self, earlier: RunRecord) -> list[str]:
+        return [name for name, digest in self.code().items() if earlier.code.get(name, digest) != digest]
 
     def table(self) -> Table:
         network = self.network.model_dump() | {"hidden": self.network.width, "layer_norm": self.network.normed}

@@ -12,6 +12,8 @@ from sensorium.settings import Table, flatten, override
 _ATARI = {"reward_clip": 1, "network.frames": 4}
 _SMALL_FOR_VECTORS = {"network.hidden": 64}
 _RATES = ("learning_rate", "final_learning_rate")
+_FALLING = ("learning_rate", "entropy", "exploration")
+"""Each goes to its `final_` setting over the budget, which by default is never the higher."""
 _RATE_FACTORS = {
     "sgd": 50,
     "momentum": 10,
@@ -40,8 +42,9 @@ def defaults(agent: str, task: Task, steps: int, chosen: Mapping[str, Any]) -> T
     if factor := _RATE_FACTORS.get(_word(flat, f"{agent}.optimizer")):
         own |= {key: float(f"{factor * own[key]:.3g}") for key in _RATES if key in own}
     own |= kind.presets.get(_word(flat, f"{agent}.preset"), {})
-    if "final_learning_rate" in own and isinstance(rate := flat.get(f"{agent}.learning_rate"), int | float):
-        own["final_learning_rate"] = max(0, min(own["final_learning_rate"], float(rate)))
+    for key in _FALLING:
+        if f"final_{key}" in own and isinstance(first := flat.get(f"{agent}.{key}"), int | float):
+            own[f"final_{key}"] = max(0, min(own[f"final_{key}"], float(first)))
     if "warm_up" in own:
         own["warm_up"] = min(own["warm_up"], int(_MOST_WARM_UP * steps))
     return override({}, _dotted(agent, own))
@@ -57,7 +60,7 @@ def followers(key: str) -> list[str]:
     if kind := AGENTS.get(table):
         own = {
             "optimizer": list(_RATES),
-            "learning_rate": ["final_learning_rate"],
+            **{key: [f"final_{key}"] for key in _FALLING},
             "preset": [key for preset in kind.presets.values() for key in preset],
             "exploring_starts": [key for key in kind.defaults.get("restartable", {}) if key != name],
         }

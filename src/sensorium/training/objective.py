@@ -131,9 +131,9 @@ def _deviation(mean: float, square: float, least: float) -> float:
     return math.sqrt(max(square - mean**2, least**2))
 
 
-def gradient_norm(gradient: Tensor) -> float:
-    require_finite(norm := math.sqrt(gradient @ gradient), "gradient")
-    return norm
+def gradient_norm(square: float) -> float:
+    require_finite(square, "gradient")
+    return math.sqrt(square)
 
 
 def require_finite(number: float, what: str) -> None:

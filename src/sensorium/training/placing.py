@@ -2,42 +2,67 @@
 
 from collections.abc import Sequence
 
-from sensorium.agents.gorila import Gorila
-from sensorium.errors import UserError
+from sensorium.envs import pictures
+from sensorium.envs.doom import doom_task
+from sensorium.errors import UserError, describe
+from sensorium.features.inputs import Input
+from sensorium.features.known import BUILT_IN
 from sensorium.system import cgroup
 from sensorium.system.cluster import Cluster, require_ray
 from sensorium.system.cores import usable_cores
 from sensorium.training.channel import Outcome
 from sensorium.training.config import RunConfig
 from sensorium.training.display import showing
+from sensorium.training.game import surviving
 from sensorium.training.resolving import check_device, check_memory
 from sensorium.training.supervisor import run_jobs
-from sensorium.training.train_job import TrainJob, check_ready
+from sensorium.training.train_job import TrainJob
 
 
 def check_size(config: RunConfig, cluster: Cluster | None) -> None:
-    if cluster is None or not isinstance(config.learner, Gorila):
+    if cluster is None or not config.learner.cluster_cores:
         check_memory(config, cluster.most_memory if cluster else cgroup.memory_bytes())
 
 
 def check_place(config: RunConfig, cluster: Cluster | None) -> None:
     """Find now what would fail at the start of training, or keep it waiting for ever."""
     run, learner = config.run, config.learner
-    if isinstance(learner, Gorila):
-        require_ray("gorila")
+    if learner.cluster_cores:
+        require_ray(run.agent)
     if cluster is None:
         check_device(run.device)
-    elif isinstance(learner, Gorila):
+    elif learner.cluster_cores:
         if learner.cluster_cores > cluster.cores:
             raise UserError(
-                f"gorila needs a core for each of its {learner.cluster_cores} actors and learners, "
+                f"{run.agent} needs a core for each of its {learner.cluster_cores} actors and learners, "
                 f"and the cluster has {cluster.cores}."
             )
     elif run.cores > cluster.largest_node:
         raise UserError(f"A run has {run.cores} cores, and the cluster's largest node has {cluster.largest_node}.")
     elif run.device != "cpu" and (run.device != "cuda" or not cluster.gpu):
         raise UserError(f"The device is {run.device}. On a cluster it can be cpu, or cuda if a node has a GPU.")
-    check_ready(config)
+    _try_out(config)
+
+
+def _try_out(config: RunConfig) -> None:
+    """Only a user's own code or map is run for this."""
+    task = config.task
+    if not task.foreign:
+        return
+    try:
+        trial = task
+        if config.source.is_doom:
+            # Predicted features have no model yet.
+            own = tuple((name, part) for name, part in task.input.parts if name not in BUILT_IN)
+            trial = doom_task(config.source.scenario(), Input(own))
+        observation = surviving(lambda: pictures.moment(trial, step=3))
+    except UserError:
+        raise
+    except Exception as error:
+        raise UserError(f"{config.run.env} with the input {task.input} failed in a trial. {describe(error)}") from error
+    for key, slot in trial.layout.items():
+        if observation[key].shape != slot.shape:
+            raise UserError(f"{key!r} has the shape {observation[key].shape}, but its space has {slot.shape}.")
 
 
 def train_all(jobs: Sequence[TrainJob], at_once: int, cluster: Cluster | None, quiet: bool) -> list[Outcome]:
@@ -47,9 +72,9 @@ def train_all(jobs: Sequence[TrainJob], at_once: int, cluster: Cluster | None, q
             return run_jobs(jobs, at_once, display)
     from sensorium.training.cluster.dispatch import run_on_cluster  # Ray is an optional extra.
 
-    whole = [job for job in jobs if not isinstance(job.config.learner, Gorila)]
-    # A Gorila run spreads itself. Led from a node, it could hold the very cores that its actors wait for.
-    spread = [job for job in jobs if isinstance(job.config.learner, Gorila)]
+    whole = [job for job in jobs if not job.config.learner.cluster_cores]
+    # Led from a node, a run that spreads itself could hold the very cores that its actors wait for.
+    spread = [job for job in jobs if job.config.learner.cluster_cores]
     need = max((job.config.learner.useful_cores for job in spread), default=1)
     leaders_cores = max((job.config.run.cores for job in spread), default=1)  # For evaluation.
     led = [TrainJob(job.folder, job.config.replace(cluster=cluster.address), job.label) for job in spread]

@@ -19,7 +19,7 @@ from sensorium.envs.loading import FROM_FILE, Source, find_env, run_import
 from sensorium.envs.task import Task
 from sensorium.errors import UserError, unknown
 from sensorium.networks.settings import NetworkSettings
-from sensorium.settings import Settings, flatten, override, parse
+from sensorium.settings import Settings, check_table, flatten, override, parse
 from sensorium.storage.perception import PerceptionRecord
 from sensorium.system import machine
 from sensorium.system.cluster import Cluster
@@ -81,6 +81,8 @@ def check_keys(table: Mapping[str, Any], own: list[str]) -> None:
                 raise unknown("key", key, homes)
             written = next(flatten({key: table[key]}), (key,))[0]
             raise unknown("key", written, [*own, *TABLES, *(inner if written != key else ())])
+        if key in TABLES:
+            check_table(TABLES[key], table[key], key)
 
 
 def resolve_source(table: Mapping[str, Any], base: Path) -> Source:

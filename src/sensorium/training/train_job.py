@@ -9,10 +9,7 @@ from pathlib import Path
 import filelock
 
 from sensorium.envs import pictures
-from sensorium.envs.doom import doom_task
-from sensorium.errors import UserError, describe
-from sensorium.features.inputs import Input
-from sensorium.features.known import BUILT_IN
+from sensorium.errors import UserError
 from sensorium.features.predicted import Predicted
 from sensorium.storage.files import remove_partial_files, write_atomically
 from sensorium.storage.perception import PerceptionRecord
@@ -118,24 +115,3 @@ class TrainJob:
                     )
                 record.perception[name] = str(PerceptionRecord.of_model(file))
         return config.with_models_of(self.folder)
-
-
-def check_ready(config: RunConfig) -> None:
-    """Find now what would fail at the start of training. Only a user's own code or map is run for this."""
-    task = config.task
-    if not task.foreign:
-        return
-    try:
-        trial = task
-        if config.source.is_doom:
-            # Predicted features have no model yet.
-            own = tuple((name, part) for name, part in task.input.parts if name not in BUILT_IN)
-            trial = doom_task(config.source.scenario(), Input(own))
-        observation = surviving(lambda: pictures.moment(trial, step=3))
-    except UserError:
-        raise
-    except Exception as error:
-        raise UserError(f"{config.run.env} with the input {task.input} failed in a trial. {describe(error)}") from error
-    for key, slot in trial.layout.items():
-        if observation[key].shape != slot.shape:
-            raise UserError(f"{key!r} has the shape {observation[key].shape}, but its space has {slot.shape}.")

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import statistics
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,6 +31,7 @@ class Trained:
         own = self.config.task
         if own.facts.map_sha256 != record.task.map_sha256:
             raise UserError(f"The files of {self.config.run.env} have changed since {folder.path} was trained.")
+        self._edited = self.config.edited_since(record)
         self._deployed = own.input.deployed()
         offered = self.config.source.task(input).input.deployed() if input else self._deployed
         self.task = self.config.source.playable(str(offered))
@@ -46,6 +48,11 @@ class Trained:
                 f"The agent was trained on {self._deployed}, and {offered} has other features or sizes. "
                 "Only options such as noise can change."
             )
+
+    def warn_of_edits(self) -> None:
+        """It is no error, since the edit may be a comment, and the run must still open."""
+        for name in self._edited:
+            print(f"{name} has changed since this run was trained. Its scores stay out of the report.", file=sys.stderr)
 
     def weights(self) -> Arrays:
         return read_tensors(self.folder.policy_file)[0]
@@ -69,7 +76,7 @@ class Trained:
     def keep_transfer(self, scores: list[float]) -> None:
         """Scores on another input go into the report. Those from more episodes are never replaced by fewer."""
         file = self.transfer_file
-        if self.task.input == self._deployed or not os.access(self.folder.path, os.W_OK):
+        if self.task.input == self._deployed or self._edited or not os.access(self.folder.path, os.W_OK):
             return
         if self.transfer_episodes() > len(scores):
             return

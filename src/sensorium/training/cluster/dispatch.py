@@ -14,9 +14,10 @@ from ray.exceptions import RayError, RayTaskError
 from sensorium.errors import RunError, describe
 from sensorium.storage.checkpoints import Checkpoints
 from sensorium.storage.files import remove_partial_files
-from sensorium.storage.run import RunRecord
+from sensorium.storage.run import RECORD, RunRecord
 from sensorium.system import signals
 from sensorium.system.cluster import Cluster
+from sensorium.system.patience import QUIET_WAIT_SECONDS
 from sensorium.training.channel import BusyError, Outcome, Progress
 from sensorium.training.cluster import mirror
 from sensorium.training.cluster.bundle import Bundle
@@ -25,7 +26,6 @@ from sensorium.training.config import MOST_RUNS_ON_A_GPU
 from sensorium.training.supervisor import GRACE_SECONDS, Attempts, Listener
 from sensorium.training.train_job import TrainJob
 
-_PATIENCE_SECONDS = 15
 _HOST: Any = ray.remote(Host)
 
 
@@ -63,7 +63,7 @@ class _Placed:
 
     def _as_here(self, name: str, content: bytes) -> bytes:
         """The record must say where the user's files lie on this machine, not where the node had them."""
-        if name != mirror.RECORD:
+        if name != RECORD:
             return content
         record = RunRecord.model_validate_json(content)
         record.files = dict(self.job.config.source.files)
@@ -128,7 +128,7 @@ class _Queue:
                 self.waiting.appendleft((run.attempts, run.job))
         if any(run.started for run in self.placed):
             self._busy_at = time.monotonic()
-        elif time.monotonic() > self._busy_at + _PATIENCE_SECONDS and (self.placed or self.waiting):
+        elif time.monotonic() > self._busy_at + QUIET_WAIT_SECONDS and (self.placed or self.waiting):
             job = self.placed[0].job if self.placed else self.waiting[0][1]
             reason = f"a node with {_needs(job)}" if self.placed else "another command that has it"
             self._listener.progressed(job, Progress(0, activity=f"waiting for {reason}"))

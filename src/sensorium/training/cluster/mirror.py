@@ -4,10 +4,8 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 
-from sensorium.storage.checkpoints import CHECKPOINTS, part_name
 from sensorium.storage.files import write_atomically
-
-RECORD = "run.json"
+from sensorium.storage.run import CHECKPOINTS, RECORD, RunFolder
 
 
 def names_in(folder: Path) -> list[str]:
@@ -22,7 +20,7 @@ def write(folder: Path, files: Iterable[tuple[str, bytes]], names: Iterable[str]
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         write_atomically(folder / name, content)
     kept = set(names)
-    for file in [*folder.glob(CHECKPOINTS), *folder.glob(part_name("*"))]:
+    for file in RunFolder(folder).checkpoint_files():
         if file.name not in kept:
             file.unlink()
 

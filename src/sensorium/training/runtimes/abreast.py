@@ -4,40 +4,29 @@ import functools
 import os
 
 from sensorium.networks.predictor import behaviour
-from sensorium.networks.weights import flat_zeros
 from sensorium.replay.stretch import Stretch
-from sensorium.storage.checkpoints import Checkpoint
 from sensorium.system.crew import Crew
-from sensorium.system.team import Team, shares
+from sensorium.system.team import shares
 from sensorium.training.actor import Actor
 from sensorium.training.models import Shape
 from sensorium.training.runtimes.base import Setup, Yield
-from sensorium.training.runtimes.lockstep import Lockstep
+from sensorium.training.runtimes.lockstep import LockstepWithOneTrainer
 from sensorium.training.runtimes.rehearsal import Rehearsal
 
 
-class Abreast(Lockstep):
+class Abreast(LockstepWithOneTrainer):
     """A round is played with the weights that it began with, and meanwhile this process learns from earlier ones."""
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self.groups = shares(self._games, min(setup.config.run.cores - 1, self._games))
-        self.take(setup.network())
-        weights, self._acting = self.trainee.weights, Shape.of(setup.config).weights()
-        self._trainer = Rehearsal(setup, self.trainee, Team(1), 0, flat_zeros((1, weights.size), weights.device))
+        self._rehearsal, self._acting = self._hire(Rehearsal, setup.network()), Shape.of(setup.config).weights()
         acting = behaviour(self._acting.network)
         self.crew = Crew([functools.partial(Actor, setup.config, group, acting) for group in self.groups])
 
     @property
     def pids(self) -> list[int]:
         return [*self.crew.pids, os.getpid()]
-
-    def save(self) -> Checkpoint:
-        return super().save() | self._trainer.save()
-
-    def restore(self, checkpoint: Checkpoint) -> None:
-        super().restore(checkpoint)
-        self._trainer.restore(checkpoint)
 
     def share_out_the_rest(self) -> list[int]:
         self._acting.follow(self.trainee.weights)
@@ -50,11 +39,11 @@ class Abreast(Lockstep):
             self._acting.follow(self.trainee.weights)
             for member in range(len(self.crew)):
                 self.crew.send(member, "explore", length, self.steps / self.setup.budget)
-            self._trainer.remember(stretches)
-            diagnostics = self._trainer.rehearse(steps, self.steps, self.updates)
+            self._rehearsal.remember(stretches)
+            diagnostics = self._rehearsal.rehearse(steps, self.steps, self.updates)
             answers = self.crew.gather()
             stretches = [stretch for stretch, _ in answers]
             self.steps, self.updates = steps.stop, self.updates + len(diagnostics)
             result.add(Yield([episode for _, episodes in answers for episode in episodes], diagnostics))
-        self._trainer.remember(stretches)
+        self._rehearsal.remember(stretches)
         return result

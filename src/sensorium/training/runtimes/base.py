@@ -20,7 +20,7 @@ from sensorium.system.crew import Crew
 from sensorium.training.config import RunConfig
 from sensorium.training.evaluation import random_observations
 from sensorium.training.models import Model, Shape
-from sensorium.training.objective import diagnostics_of, require_finite
+from sensorium.training.objective import diagnostics_of, gradient_norm, require_finite
 from sensorium.training.player import Episode
 
 TURN_SECONDS = 0.5
@@ -151,6 +151,11 @@ class Trainee:
         self.target = Shape.of(config).weights(device) if isinstance(learner, ValueBased) else None
         if self.target:
             self.target.follow(self.weights)
+
+    def apply(self, gradient: torch.Tensor, done: int, progress: float) -> None:
+        """A whole gradient, after `done` earlier updates."""
+        shrink = self.learner.shrink(gradient_norm(float(gradient @ gradient)))
+        self.optimizer.step(gradient, done, self.learner.rate(progress), shrink)
 
     def move_target(self, before: int, after: int) -> None:
         """As far as is due between two counts of steps."""

@@ -3,6 +3,7 @@
 import functools
 import operator
 import time
+from typing import TypeVar
 
 from sensorium.agents.base import InLockstep
 from sensorium.networks.model import Network
@@ -16,13 +17,17 @@ from sensorium.training.runtimes.base import TURN_SECONDS, NetworkRuntime, Setup
 from sensorium.training.runtimes.serving import Service
 from sensorium.training.runtimes.trainer import Trainer
 
+T = TypeVar("T", bound=Trainer)
+
 
 class Lockstep(NetworkRuntime):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         assert isinstance(setup.learner, InLockstep)
         self._games, self._rollout = setup.learner.envs, setup.learner.rollout
-        self.groups = shares(self._games, min(setup.config.run.cores, self._games, setup.learner.batch_size))
+        # Each member needs a sequence of its own in every batch, and with a memory that is a whole rollout.
+        sequences = setup.learner.batch_size // (1 if setup.config.network.memory == "none" else self._rollout)
+        self.groups = shares(self._games, min(setup.config.run.cores, self._games, max(1, sequences)))
         self.stride = self._games * self._rollout
         self._rollouts_per_turn = 1
 
@@ -87,17 +92,15 @@ class LockstepOnCores(Lockstep):
         return Yield([episode for part in parts for episode in part.episodes], parts[0].diagnostics)
 
 
-class LockstepOnDevice(Lockstep):
-    """The cores only play. This process predicts for them and learns, on one device."""
+class LockstepWithOneTrainer(Lockstep):
+    """The crew only plays, and this process learns."""
 
-    def __init__(self, setup: Setup, method: type[Trainer]) -> None:
-        super().__init__(setup)
-        self._service = Service(setup, network := setup.network(), self.groups)
-        self.crew = self._service.crew
+    def _hire(self, method: type[T], network: Network) -> T:
         self.take(network)
         weights = self.trainee.weights
-        self._trainer = method(setup, self.trainee, Team(1), 0, flat_zeros((1, weights.size), weights.device))
-        self._service.open(predictors=1, fixed_batch=True)
+        trainer = method(self.setup, self.trainee, Team(1), 0, flat_zeros((1, weights.size), weights.device))
+        self._trainer: Trainer = trainer
+        return trainer
 
     def save(self) -> Checkpoint:
         return super().save() | self._trainer.save()
@@ -105,6 +108,17 @@ class LockstepOnDevice(Lockstep):
     def restore(self, checkpoint: Checkpoint) -> None:
         super().restore(checkpoint)
         self._trainer.restore(checkpoint)
+
+
+class LockstepOnDevice(LockstepWithOneTrainer):
+    """This process also predicts for the crew, on the same device."""
+
+    def __init__(self, setup: Setup, method: type[Trainer]) -> None:
+        super().__init__(setup)
+        self._service = Service(setup, network := setup.network(), self.groups)
+        self.crew = self._service.crew
+        self._hire(method, network)
+        self._service.open(predictors=1, fixed_batch=True)
 
     def _train(self, rollouts: int, length: int) -> Yield:
         result = Yield()

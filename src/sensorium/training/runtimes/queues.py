@@ -12,7 +12,7 @@ from sensorium.networks.weights import flat_zeros
 from sensorium.storage.checkpoints import Checkpoint
 from sensorium.system.team import shares
 from sensorium.training.experience import Experience, join
-from sensorium.training.objective import Objective, gradient_norm, normalise_returns, to_device
+from sensorium.training.objective import Objective, normalise_returns, to_device
 from sensorium.training.runtimes.balancer import Balancer
 from sensorium.training.runtimes.base import TURN_SECONDS, NetworkRuntime, Setup, Yield
 from sensorium.training.runtimes.serving import Service
@@ -139,9 +139,8 @@ class Queues(NetworkRuntime):
         if learner.normalise_returns:
             normalise_returns(experience, weights, self.updates)
         diagnostics = own.objective.differentiate(to_device(experience, weights.device), progress)
-        shrink = learner.shrink(gradient_norm(own.gradient)) if learner.max_gradient_norm else 1
         with self._updating:
-            self.trainee.optimizer.step(own.gradient, self.updates, learner.rate(progress), shrink)
+            self.trainee.apply(own.gradient, self.updates, progress)
             self.updates += 1
             self._yield.diagnostics.append(diagnostics)
         self._queue.done()

@@ -13,7 +13,7 @@ from sensorium.system.sharing import shared_zeros
 from sensorium.system.team import shares
 from sensorium.training.actor import Actor
 from sensorium.training.models import Shape
-from sensorium.training.objective import Objective, gradient_norm, normalise_returns, to_device
+from sensorium.training.objective import Objective, normalise_returns, to_device
 from sensorium.training.runtimes.base import TURN_SECONDS, NetworkRuntime, Setup, Trainee, Yield
 
 
@@ -53,8 +53,7 @@ class ActorLearner(Actor):
             if learner.normalise_returns:
                 normalise_returns(experience, shared.weights, done)
             diagnostics = self._objective.differentiate(to_device(experience, self._local.device), progress)
-            shrink = learner.shrink(gradient_norm(self._gradient))
-            shared.optimizer.step(self._gradient, done, learner.rate(progress), shrink)
+            shared.apply(self._gradient, done, progress)
             shared.move_target(done * stride, (done + 1) * stride)
             result.add(Yield(episodes, [diagnostics]))
         return result

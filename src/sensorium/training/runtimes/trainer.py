@@ -1,6 +1,5 @@
 """Learning in lockstep, alone or as one member of a team that shares the weights."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -11,7 +10,7 @@ from sensorium.returns import Floats
 from sensorium.storage.checkpoints import Checkpoint
 from sensorium.system.team import Team, shares
 from sensorium.training.experience import Batch
-from sensorium.training.objective import Objective, ReturnScale, moments, require_finite
+from sensorium.training.objective import Objective, ReturnScale, gradient_norm, moments
 from sensorium.training.runtimes.base import Setup, Trainee
 
 
@@ -49,8 +48,7 @@ class Trainer:
         for other in self._others:
             self._own.add_(other)
         square = float(self._own.dot(self._own))
-        norm = math.sqrt(team.sum(member, [square])[0] if self._others else square)
-        require_finite(norm, "gradient")
+        norm = gradient_norm(team.sum(member, [square])[0] if self._others else square)
         self._trainee.optimizer.step(self._own, done, learner.rate(progress), learner.shrink(norm), self._part)
         team.meet(member)
         return diagnostics

@@ -19,7 +19,7 @@ from sensorium.training.actor import Actor
 from sensorium.training.cluster.bundle import Bundle
 from sensorium.training.config import RunConfig
 from sensorium.training.models import Shape
-from sensorium.training.objective import Objective, gradient_norm, normalise_returns, pieces, to_device
+from sensorium.training.objective import Objective, normalise_returns, pieces, to_device
 from sensorium.training.player import Episode
 from sensorium.training.runtimes.base import Trainee, prepare_process
 from sensorium.training.targets import lesson
@@ -71,8 +71,7 @@ class ParameterServer(Role):
         """Says whether the gradient was fresh enough to use."""
         trainee, settings = self._trainee, self._settings
         if fresh := self._updates - based_on <= settings.max_staleness:
-            flat = torch.tensor(gradient)
-            trainee.optimizer.step(flat, self._updates, settings.rate(progress), settings.shrink(gradient_norm(flat)))
+            trainee.apply(torch.tensor(gradient), self._updates, progress)
             trainee.weights.network.value_scale.copy_(torch.tensor(scale))
             self._updates += 1
         return fresh, self.latest()

@@ -18,13 +18,13 @@ from sensorium.errors import RunError, describe
 from sensorium.layout import Arrays
 from sensorium.storage.run import log_line
 from sensorium.system.crew import MemberLostError
+from sensorium.system.patience import QUIET_WAIT_SECONDS
 from sensorium.system.team import shares
 from sensorium.training.cluster.bundle import Bundle
 from sensorium.training.runtimes.base import TURN_SECONDS, NetworkRuntime, Setup, Yield
 from sensorium.training.runtimes.gorila.roles import Learning, ParameterServer, Playing, Remembering, Role
 
 _MOST_LOSSES_IN_A_ROW = 10
-_PATIENCE_SECONDS = 15
 
 
 @dataclass
@@ -65,7 +65,7 @@ class GorilaRuntime(NetworkRuntime):
         self._seats, began = placement_group([{"CPU": 1}] * self._settings.cluster_cores), time.monotonic()
         while not self._seats.wait(timeout_seconds=1):
             meanwhile()
-            if time.monotonic() > began + _PATIENCE_SECONDS:
+            if time.monotonic() > began + QUIET_WAIT_SECONDS:
                 print(log_line(f"Waiting for {self._settings.cluster_cores} free cores."), file=sys.stderr)
                 began = math.inf
         self._bundle = ray.put(Bundle.of(self.setup.config))

@@ -1,0 +1,57 @@
+"""What a run's settings resolve to, and what is refused before it starts."""
+
+import shutil
+
+import pytest
+from helpers import HEALTH, ROOT
+from in_process import configure
+
+import sensorium
+from sensorium import UserError
+from sensorium.agents import AGENTS
+from sensorium.agents.base import NetworkLearner
+from sensorium.storage.run import RunFolder
+from sensorium.training.resolving import resolve
+from sensorium.training.trained import Trained
+
+
+@pytest.mark.parametrize(
+    ("env", "inputs"),
+    [(HEALTH, ["gray", "direct"]), ("ALE/Pong-v5", ["gray", "ram"]), ("CartPole-v1", ["raw", "bins"])],
+)
+def test_no_default_depends_on_the_input(env, inputs):
+    for agent in (name for name, kind in AGENTS.items() if issubclass(kind, NetworkLearner)):
+        one, other = (configure(env, agent, input=text).table() for text in inputs)
+        assert {key for key in one if one[key] != other[key]} == {"input"}
+
+
+@pytest.mark.parametrize(("agent", "key"), [("ppo", "entropy"), ("dqn", "exploration"), ("a2c", "learning_rate")])
+def test_a_schedule_that_starts_at_zero_stays_there(agent, key):
+    assert getattr(configure(HEALTH, agent, **{key: 0}).learner, f"final_{key}") == 0
+
+
+def test_no_setting_is_ignored_without_a_word(tmp_path):
+    with pytest.raises(UserError, match="settings for dqn, but the default agent is ppo"):
+        sensorium.train("CartPole-v1", out=tmp_path, settings={"dqn.batch": 7})
+    with pytest.raises(UserError, match=r"Did you mean 'ppo\.epochs'"):
+        sensorium.make("CartPole-v1", settings={"ppo.epoch": 1})
+
+
+@pytest.mark.parametrize("name", ["checkpoint-500", "checkpoint.best", "predicted_labels", "policy"])
+def test_a_users_file_with_one_of_our_names_is_kept(name, tmp_path):
+    (file := tmp_path / f"{name}.safetensors").write_text("Mine.")
+    with pytest.raises(UserError, match="Use a new folder"):
+        sensorium.train("CartPole-v1", out=tmp_path)
+    assert file.read_text() == "Mine."
+
+
+def test_scores_with_edited_code_are_flagged_and_stay_out_of_the_report(tmp_path, capsys):
+    code, run = shutil.copy(ROOT / "examples/own_feature/edges.py", tmp_path), RunFolder(tmp_path)
+    resolve({"env": HEALTH, "input": "edges", "imports": [code]}, tmp_path, {}).record().write(run.record_file)
+    run.policy_file.touch()
+    Trained(run, "edges:threshold=10").keep_transfer([1])
+    (tmp_path / "edges.py").write_text("# Edited.")
+    (edited := Trained(run, "edges:threshold=20")).keep_transfer([1])
+    edited.warn_of_edits()
+    assert len(list(run.transfer_folder.iterdir())) == 1
+    assert "edges.py has changed" in capsys.readouterr().err
