@@ -96,6 +96,21 @@ def add_transfer(folder, level, score):
     record.write(folder.transfer_folder / f"{level}.json")
 
 
+def finish(job, score, **measures):
+    """Leave in a planned job's folder the three files that a finished run cannot do without."""
+    job.folder.path.mkdir(parents=True)
+    job.config.record().model_copy(update={"status": "done", "steps": job.steps}).write(job.folder.record_file)
+    episodes = range(job.config.evaluation.episodes)
+    job.folder.floor.append([{"episode": episode, "score": 0} for episode in episodes])
+    job.folder.evaluations.append(
+        [
+            {"step": step, "episode": episode, "score": score, **measures}
+            for step in (0, job.steps)
+            for episode in episodes
+        ]
+    )
+
+
 def protocol_study(path, seeds=5, evaluations=50, episodes=200):
     """Seven inputs on two environments, with noisy S-shaped curves."""
     random = np.random.default_rng(0)

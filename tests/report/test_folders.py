@@ -51,6 +51,18 @@ def test_a_half_written_evaluation_is_ignored(study):
     assert list(study.path.glob("figures/*curves.png"))
 
 
+@pytest.mark.parametrize("lost_rows", [1, 2])
+def test_a_finished_run_whose_evaluations_stop_early_does_not_count(study, lost_rows):
+    study.cell("gray", [200, 202])
+    file = study.run("gray", 2, [100, 900, 204]).evaluations.path
+    file.write_text("".join(file.read_text().splitlines(keepends=True)[:-lost_rows]))
+    report = build_report(study.plan())
+    assert "gray, 201 " in report.verdict
+    assert "2 of 3 runs finished (1 damaged)" in report.verdict
+    assert "runs/2 is damaged. evaluations.csv is cut short" in report.verdict
+    assert "at step 300,000 of 600,000. Restore" in report.damaged["runs/2"]
+
+
 def test_evaluation_turned_off(study):
     study.episodes = 0
     study.cell("gray", [0, 0])

@@ -5,17 +5,21 @@ import shutil
 import subprocess
 
 import pytest
-from helpers import COMMAND, ROOT, TOYS, command
+from helpers import COMMAND, DEATHMATCH, HEALTH, ROOT, TOYS, command
 from hypothesis import given
 from hypothesis import strategies as st
+from report.synthetic import finish
 
 import sensorium
-from sensorium import UserError
+from sensorium import RunError, UserError
 from sensorium.agents.ppo import PPO
 from sensorium.settings import flatten
 from sensorium.storage.files import slug
 from sensorium.storage.run import RunFolder
 from sensorium.storage.study import StudyFolder
+from sensorium.study.plan import Plan
+from sensorium.study.spec import load_spec
+from sensorium.study.tuning import Tuner
 from sensorium.training.config import RunConfig
 
 SPEC = TOYS | {
@@ -35,6 +39,24 @@ def results(folder):
 def write(path, spec):
     path.write_text("\n".join(f"{key} = {json.dumps(value)}" for key, value in flatten(spec)))
     return path
+
+
+def planned(spec, folder, **changes):
+    plan = Plan(load_spec(spec, changes), StudyFolder(folder), 1)
+    plan.write()
+    return plan
+
+
+@pytest.fixture
+def records_only(monkeypatch):
+    """For studies whose runs are fabricated: nothing may train, and no figure is drawn."""
+
+    def train_all(jobs, *_):
+        assert not jobs
+        return []
+
+    monkeypatch.setattr("sensorium.study.running.train_all", train_all)
+    monkeypatch.setattr("sensorium.report.sections._blocks", lambda *_: [])
 
 
 def test_a_study_grows_from_its_records_alone_and_refuses_other_settings(tmp_path, monkeypatch):
@@ -103,6 +125,57 @@ def test_tuning_chooses_on_other_seeds_than_it_reports(tmp_path):
     ]
     assert len(results(tmp_path)) == 1
     assert "Tuning" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.usefixtures("records_only")
+@pytest.mark.parametrize("tune", [{"ppo.optimizer": ["adam", "sgd"]}, {"network.preset": ["small", "2017"]}])
+def test_inputs_are_compared_although_defaults_follow_from_their_tuning(tmp_path, tune):
+    spec = SPEC | {"inputs": ["hint", "blank"], "tune": {"seeds": 1, **tune}}
+    plan = planned(spec, tmp_path)
+    tuner = Tuner(plan)
+    for job, score in zip(tuner.jobs, [2, 1, 1, 2], strict=True):
+        finish(job, score)
+    configs = [plan.config(cell, chosen) for cell, chosen in zip(plan.grid.cells, tuner.choose(), strict=True)]
+    for job, score in zip(plan.jobs(configs), [90, 10, 91, 11], strict=True):
+        finish(job, score)
+    verdict = sensorium.build_report(tmp_path).verdict
+    assert "hint is better than blank" in verdict
+
+    older = json.loads(plan.folder.tuning_file.read_text())
+    for choice in older["choices"]:
+        del choice["followers"]
+    plan.folder.tuning_file.write_text(json.dumps(older))
+    shutil.rmtree(tmp_path / ".tuning")
+    assert "differ in" in sensorium.build_report(tmp_path).verdict
+    assert sensorium.run_study(spec, tmp_path, quiet=True).verdict == verdict
+
+
+def test_tuning_goes_by_score_where_the_metric_is_not_recorded_and_never_by_a_damaged_run(tmp_path):
+    spec = {"envs": [HEALTH, DEATHMATCH], "compare": {"metric": "damage"}, "tune": {"seeds": 1, "ppo.epochs": [1, 2]}}
+    tuner = Tuner(planned(spec, tmp_path))
+    for job, final in zip(tuner.jobs, [(1, None), (2, None), (1, 50), (2, 40)], strict=True):
+        finish(job, final[0], **({"damage": final[1]} if final[1] else {}))
+    assert tuner.choose() == [{"ppo.epochs": 2}, {"ppo.epochs": 1}]
+
+    (tmp_path / "tuning.json").unlink()
+    tuner.jobs[1].folder.evaluations.truncate(100)
+    with pytest.raises(RunError, match="is damaged"):
+        tuner.choose()
+
+
+@pytest.mark.usefixtures("records_only")
+def test_a_damaged_run_is_a_named_failure_and_keeps_its_files(tmp_path):
+    plan = planned(SPEC, tmp_path)
+    for job in (jobs := plan.jobs(plan.configs)):
+        finish(job, 5)
+    table = jobs[1].folder.evaluations
+    table.truncate(size := table.size() - 3)
+    [(label, cause)] = sensorium.run_study(SPEC, tmp_path, quiet=True).failures.items()
+    assert label == "hint seed 1"
+    assert cause.startswith(f"{jobs[1].folder.path} is damaged. evaluations.csv is cut short")
+    assert "move its folder out of the study" in cause
+    assert table.size() == size
+    assert not sensorium.run_study(SPEC, tmp_path, shard="1/2", quiet=True).failures
 
 
 def test_a_noise_sweep_also_scores_the_clean_agents_on_the_noise(tmp_path):

@@ -1,13 +1,13 @@
 """From a folder of runs to the page, its files and the verdict."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sensorium.errors import UserError
 from sensorium.report import study_tables
-from sensorium.report.cautions import Exploratory, exploratory, provenance_warnings
+from sensorium.report.cautions import Exploratory, damaged_runs, exploratory, provenance_warnings
 from sensorium.report.cells import make_cells, unfair_settings
 from sensorium.report.comparison import compare_cells, unmet_requests
 from sensorium.report.evidence import read_evidence
@@ -34,6 +34,8 @@ class Report:
     """The page."""
     verdict: str
     """A few lines of plain text for each environment."""
+    damaged: dict[str, str] = field(default_factory=dict)
+    """For each run that ended but cannot count, by its folder within the report's: why, and how to mend it."""
 
 
 def build_report(folder: str | Path) -> Report:
@@ -44,6 +46,8 @@ def build_report(folder: str | Path) -> Report:
     palette, exports = Palette(cell.input for cell in cells), Exports()
     sections = [make_section(comparison, palette, exports) for comparison in comparisons]
     warnings = [*unfair_settings(cells), *unmet_requests(comparisons), *provenance_warnings(evidence)]
+    damaged = damaged_runs(evidence)
+    warnings += [f"The run {name} is damaged. {cause}" for name, cause in damaged.items()]
     caution = exploratory(evidence)
     page = _TEMPLATES.get_template("report.html").render(
         name=evidence.name,
@@ -67,7 +71,7 @@ def build_report(folder: str | Path) -> Report:
         write_atomically(files.report_file, page.encode(errors="backslashreplace"))
     except OSError as error:
         raise UserError(f"Cannot write the report into {files.path}: {error.strerror}.") from None
-    return Report(files.report_file, _plain_text(sections, warnings, caution))
+    return Report(files.report_file, _plain_text(sections, warnings, caution), damaged)
 
 
 def _plain_text(sections: list[Section], warnings: list[str], caution: Exploratory | None) -> str:

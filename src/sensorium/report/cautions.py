@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from sensorium.report.evidence import Evidence
+from sensorium.report.runs import MEND
 from sensorium.report.wording import listed, plural
 
 _FEWEST_CONFIRMING_SEEDS = 3
@@ -38,6 +39,15 @@ def _confirming_command(evidence: Evidence) -> str | None:
     # A relative path could be read as an option or as a built-in study, and "." has no name to extend.
     folder = str(evidence.folder.resolve())
     return shlex.join(["sensorium", "study", folder, "--set", f"seeds=[{seeds}]", "--out", f"{folder}-confirm"])
+
+
+def damaged_runs(evidence: Evidence) -> dict[str, str]:
+    """What is wrong with each and how to mend it, by its folder. No command trains a finished run again."""
+    return {
+        run.name: f"{run.notes[-1]} {MEND}"
+        for run in evidence.counted
+        if run.status == "damaged" and (run.record is None or run.record.status == "done")
+    }
 
 
 def provenance_warnings(evidence: Evidence) -> list[str]:

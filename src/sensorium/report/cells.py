@@ -29,7 +29,7 @@ class Cell:
     swept: dict[str, Any]
     """The swept settings."""
     settings: dict[str, Any]
-    """All settings but those that tuning chose."""
+    """All settings but those that tuning chose, and the defaults that follow from them."""
     runs: list[Run]
     label: str = ""
 
@@ -164,10 +164,11 @@ def _unequal_keys(cells: Sequence[Cell]) -> list[str]:
 
 def _untuned(run: Run, plan: PlannedRun, evidence: Evidence) -> dict[str, Any]:
     inputs = (plan.input, run.record.config.get("input") if run.record else None)
-    chosen = [
-        pair
+    choices = [
+        choice
         for choice in evidence.tuning.choices
         if (choice.env, choice.agent) == (plan.env, plan.agent) and choice.input in inputs
-        for pair in flatten(choice.chosen)
     ]
-    return {key: value for key, value in run.settings().items() if (key, value) not in chosen}
+    chosen = [pair for choice in choices for pair in flatten(choice.chosen)]
+    following = {key for choice in choices for key in choice.followers} - set(run.record.given if run.record else ())
+    return {key: value for key, value in run.settings().items() if (key, value) not in chosen and key not in following}

@@ -13,6 +13,7 @@ from sensorium.storage.study import PlannedRun
 
 Status = Literal["done", "running", "failed", "missing", "damaged", "duplicate", "not in the plan"]
 
+MEND = "Restore its files, or move its folder out of the study and run the command again to train it anew."
 _IDENTITY = ("env", "input", "agent", "seed")
 
 
@@ -99,8 +100,6 @@ def _read_evaluations(run: Run, record: RunRecord) -> None:
             raise UserError("evaluations.csv lacks a step or a score.")
         steps, evaluation, sizes = np.unique(columns.pop("step"), return_inverse=True, return_counts=True)
         whole = len(steps) - bool(sizes[-1] < episodes)
-        if whole < len(steps) and record.status == "done":
-            run.notes.append("Its last evaluation is incomplete and is left out.")
         means = {name: (np.bincount(evaluation, values) / sizes)[:whole] for name, values in columns.items()}
         if whole:
             run.curves = {name: curve for name, curve in means.items() if np.isfinite(curve).all()}
@@ -109,6 +108,12 @@ def _read_evaluations(run: Run, record: RunRecord) -> None:
             run.seconds = steps[:whole] * record.train_seconds / max(record.steps, 1)
     if episodes and record.status == "done" and not run.curves:
         raise UserError("evaluations.csv is missing or holds no whole evaluation.")
+    # Every learner's last evaluation is numbered with the budget, whatever steps it really took.
+    budget = record.config.get("steps", record.steps)
+    if run.scored and (last := run.curves["step"][-1]) < budget:
+        raise UserError(
+            f"evaluations.csv is cut short: its last whole evaluation is at step {last:,.0f} of {budget:,}."
+        )
 
 
 def _read_times(run: Run) -> None:

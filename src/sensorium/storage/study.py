@@ -57,6 +57,8 @@ class Choice(BaseModel):
     agent: str
     chosen: dict[str, Any]
     trials: list[Trial] = []
+    followers: list[str] = []
+    """The settings whose defaults follow from the chosen ones, and so differ between inputs with them."""
 
 
 class Tuning(Record):

@@ -29,7 +29,7 @@ class StudyResult:
     report: Path
     verdict: str
     failures: dict[str, str]
-    """The cause for each run that failed."""
+    """The cause for each run that failed or is damaged."""
 
 
 class Study:
@@ -94,7 +94,8 @@ class Study:
             configs = [
                 plan.config(cell, chosen) for cell, chosen in zip(plan.grid.cells, self._tuner.choose(), strict=True)
             ]
-        jobs = self._shard.of(plan.jobs(configs))
+        planned = plan.jobs(configs)
+        jobs = self._shard.of(planned)
         failures = self._train(_unfinished(jobs), quiet)
         transfers = list(transfer_jobs(jobs, plan.spec.sweep))
         at_once = max(1, usable_cores() // self._cores_per_run) if self._cluster else self._at_once
@@ -104,6 +105,10 @@ class Study:
 
         with filelock.FileLock(plan.folder.lock_file):  # Or a shard could replace a later one's report with its own.
             report = build_report(plan.folder.path)
+        labels, own = {job.folder.path: job.label for job in planned}, {job.folder.path for job in jobs}
+        for name, cause in report.damaged.items():
+            if (path := plan.folder.path / name) in own or path not in labels:
+                failures[labels.get(path, name)] = f"{path} is damaged. {cause}"
         return StudyResult(plan.folder.path, report.path, report.verdict, failures)
 
     def _waiting(self) -> list[TrainJob]:

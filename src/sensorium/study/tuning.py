@@ -1,17 +1,17 @@
 """Equal tuning: every input tries the same settings, on seeds that the study does not report."""
 
 import dataclasses
-import itertools
 import statistics
 from dataclasses import dataclass
 
-from sensorium.errors import UserError
+from sensorium.errors import RunError, UserError
 from sensorium.settings import Table
 from sensorium.storage.files import slug
 from sensorium.storage.run import RunFolder
 from sensorium.storage.study import Choice, Trial, Tuning
 from sensorium.study.grid import Cell, assignments, combinations
 from sensorium.study.plan import TUNING, Plan
+from sensorium.training.defaults import followers
 from sensorium.training.train_job import TrainJob
 
 _FIRST_SEED = 1_000_000
@@ -23,11 +23,15 @@ class _Candidate:
     settings: Table
     jobs: list[TrainJob]
 
-    def score(self, metric: str) -> float | None:
-        """The mean over seeds of the last evaluation. Settings under which a run diverged are not chosen."""
-        if any(not job.folder.record_file.exists() or job.folder.record().status != "done" for job in self.jobs):
-            return None
-        return statistics.fmean(job.folder.final(metric) or 0 for job in self.jobs)
+    def finals(self) -> list[dict[str, float]]:
+        """Each seed's last evaluation, read as the report reads it. Nothing if a run diverged."""
+        from sensorium.report.runs import MEND, read_run  # The report is slow to import.
+
+        runs = [read_run(job.folder, job.label, None) for job in self.jobs]
+        for run in runs:
+            if run.status == "damaged":
+                raise RunError(f"No settings were chosen, since {run.folder.path} is damaged. {run.notes[-1]} {MEND}")
+        return [{name: run.final(name) for name in run.curves} for run in runs] if all(r.scored for r in runs) else []
 
 
 class Tuner:
@@ -46,20 +50,38 @@ class Tuner:
             for cell in cells.values()
             for settings in combinations(spec.tune, cell.agent)
         ]
-        self.jobs = [job for candidate in self._candidates for job in candidate.jobs]
+        decided = self._stored()
+        self.jobs = [
+            job
+            for candidate in self._candidates
+            for job in candidate.jobs
+            if _key(candidate.cell) not in decided or job.folder.record_file.exists()
+        ]
 
     def choose(self) -> list[Table]:
         """Once the jobs have run: the settings for each cell of the grid."""
-        plan, choices = self._plan, {}
-        for key, candidates in itertools.groupby(self._candidates, lambda candidate: _key(candidate.cell)):
-            trials = [Trial(settings=c.settings, score=c.score(plan.compare.metric)) for c in candidates]
+        # A choice stands once runs are made with it, also if a failed trial has since been finished.
+        plan, choices = self._plan, self._stored()
+        finals = [(c, c.finals()) for c in self._candidates if _key(c.cell) not in choices]
+        for key in dict.fromkeys(_key(candidate.cell) for candidate, _ in finals):
+            recorded = all(plan.compare.metric in run for c, runs in finals if c.cell.env == key[0] for run in runs)
+            metric = plan.compare.metric if recorded else "score"
+            trials = [
+                Trial(settings=c.settings, score=statistics.fmean(run[metric] for run in runs) if runs else None)
+                for c, runs in finals
+                if _key(c.cell) == key
+            ]
             best = max(trials, key=lambda trial: (trial.score is not None, trial.score or 0))
             choices[key] = Choice(env=key[0], input=key[1], agent=key[2], chosen=best.settings, trials=trials)
-        file = plan.folder.tuning_file
-        # A choice stands once runs are made with it, also if a failed trial has since been finished.
-        choices |= {(c.env, c.input, c.agent): c for c in (Tuning.read(file).choices if file.exists() else ())}
-        Tuning(seeds=self._seeds, choices=tuple(choices.values())).write(file)
+        for choice in choices.values():  # Also those of a release that did not store them.
+            following = [follower for name in choice.chosen for follower in followers(name)]
+            choice.followers = sorted({*choice.followers, *following} - choice.chosen.keys())
+        Tuning(seeds=self._seeds, choices=tuple(choices.values())).write(plan.folder.tuning_file)
         return [choices[_key(cell)].chosen for cell in plan.grid.cells]
+
+    def _stored(self) -> dict[tuple[str, str, str], Choice]:
+        file = self._plan.folder.tuning_file
+        return {(c.env, c.input, c.agent): c for c in (Tuning.read(file).choices if file.exists() else ())}
 
     def _candidate(self, cell: Cell, settings: Table) -> _Candidate:
         plan = self._plan
