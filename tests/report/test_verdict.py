@@ -137,6 +137,14 @@ def test_learners_are_compared_when_there_is_one_input(study):
     assert "Final score: ga3c is better than ppo." in verdict(study.plan())
 
 
+def test_among_learners_the_baseline_is_a_learner(study):
+    study.cell("gray", [200, 201, 202], swept={"ppo.epochs": 1})
+    study.cell("gray", [400, 401, 402], agent="ga3c")
+    assert "Final score: ppo (ppo.epochs=1) is worse than ga3c." in verdict(study.plan(baseline="ga3c"))
+    assert "The baseline" not in verdict(study.plan(baseline="ppo"))
+    assert "The baseline gray is not among ppo (ppo.epochs=1) and ga3c" in verdict(study.plan(baseline="gray"))
+
+
 def test_a_swept_setting_gets_a_verdict_for_each_value(study):
     for epochs, scores in ((1, [200, 201, 202]), (4, [400, 401, 402])):
         study.cell("gray", scores, swept={"ppo.epochs": epochs})

@@ -65,6 +65,8 @@ def test_a_file_as_people_save_it_means_the_same(plan, content):
         (PLAIN + "envs = 1000\nrollout = '10M'", "GB of memory"),
         (PLAIN + "[evaluation]\nevery = 1", "the limit is 10,000"),
         (PLAIN + "[compare]\nbaseline = 'depth'", "not among the inputs"),
+        (PLAIN + "[compare]\nbaseline = 'ppo'", "the study compares inputs"),
+        (PLAIN + "[compare]\nbaseline = 'dqn'", "not among the agents"),
         (PLAIN + "[compare]\nmetric = 'lenght'", "Did you mean 'length'"),
         (PLAIN + "[sweep]\n'labels.mis' = [0, 1]", "Did you mean 'labels.miss'"),
         (PLAIN + "[sweep]\n'labels.miss' = [0, 2]", "labels.miss cannot be 2"),
@@ -108,6 +110,10 @@ def test_a_sweep_multiplies_only_the_cells_that_it_applies_to(plan):
     ]
     assert len(cells) == 9
     assert cells[-1] == ("gray+labels:miss=0.5", "ga3c", 32, 0.5)
+
+
+def test_with_one_input_a_learner_can_be_the_baseline(plan):
+    assert plan(PLAIN, inputs="gray", agents=["a2c", "ppo"], compare={"baseline": "PPO"}).compare.baseline == "ppo"
 
 
 def test_spare_cores_go_to_the_runs_and_the_study_keeps_that(plan):

@@ -100,7 +100,7 @@ class Comparison:
         """A swept baseline is taken as it was written, or else at its first level."""
         name = self.compare.baseline
         if self.group.subject == "learner" and len({cell.input for cell in self.cells}) == 1:
-            return next((cell for cell in self.cells if cell.label == name), None)
+            return next((cell for cell in self.cells if name in (cell.label, cell.agent)), None)
         matches = [cell for cell in self.cells if cell.full_input == name]
         return next(iter(matches or [cell for cell in self.cells if cell.input == name]), None)
 
@@ -176,7 +176,7 @@ def unmet_requests(comparisons: Sequence[Comparison]) -> list[str]:
         asked, env = comparison.compare, comparison.group.env
         if comparison.metric != asked.metric:
             warnings.append(f"Not every run on {env} records {asked.metric}, so it is judged by score.")
-        if asked.baseline and comparison.baseline is None and comparison.group.subject == "input":
+        if asked.baseline and comparison.baseline is None:
             labels = listed(cell.label for cell in comparison.cells)
             warnings.append(f"The baseline {asked.baseline} is not among {labels} on {env}, so every pair is tested.")
     return list(dict.fromkeys(warnings))

@@ -80,7 +80,7 @@ class StudyGrid:
         return resolve(table, self.spec.base, kept, offer).replace(swept=cell.swept)
 
     def compare(self) -> Compare:
-        """With the baseline written as the inputs are."""
+        """With the baseline written as the inputs or the agents are."""
         compare, source = self.spec.compare, next(iter(self._sources.values()))
         metrics = {"score": None, "length": None}
         for other in self._sources.values():
@@ -89,7 +89,19 @@ class StudyGrid:
             raise unknown("compare.metric", compare.metric, metrics)
         if compare.baseline is None:
             return compare
-        baseline, inputs = str(source.task(compare.baseline).input), self.inputs[source.env]
+        inputs, learner = self.inputs[source.env], compare.baseline.strip().lower()
+        if learner in AGENTS and learner not in inputs:
+            if learner not in self.agents:
+                raise UserError(
+                    f"compare.baseline is {learner}, which is not among the agents: {', '.join(self.agents)}."
+                )
+            if len(inputs) > 1 or not all(map(is_setting, self.spec.sweep)):
+                raise UserError(
+                    f"compare.baseline is the learner {learner}, but the study compares inputs. "
+                    f"Name one of them: {', '.join(inputs)}."
+                )
+            return compare.model_copy(update={"baseline": learner})
+        baseline = str(source.task(compare.baseline).input)
         if baseline not in inputs:
             raise UserError(f"compare.baseline is {baseline}, which is not among the inputs: {', '.join(inputs)}.")
         return compare.model_copy(update={"baseline": baseline})
