@@ -1,9 +1,11 @@
 import csv
+import shlex
 import shutil
 import subprocess
 import sys
 
 import pytest
+from report.synthetic import Synthetic
 
 from sensorium.errors import UserError
 from sensorium.report import build_report
@@ -91,6 +93,36 @@ def test_loose_runs_pool_only_with_their_like(study):
     assert "maze (ppo, 50k steps, 1 seed)" in text
     assert "differ in steps" in text
     assert [row["status"] for row in rows(study.path / "tables/runs.csv")] == ["done", "done", "done", "duplicate"]
+
+
+def test_a_folder_above_one_study_gives_that_studys_verdict(tmp_path):
+    study = Synthetic(tmp_path / "results/study")
+    study.cell("gray", [200, 201, 202, None])
+    study.cell("labels", [203, 204, 205])
+    own = build_report(study.plan(exploratory="it was grown after a look", baseline="gray", margin=25)).verdict
+    assert "labels is as good as gray" in own
+    assert build_report(tmp_path).verdict == own
+
+
+def test_different_studies_in_one_folder_are_named_and_keep_their_marks(tmp_path):
+    one, other = Synthetic(tmp_path / "one"), Synthetic(tmp_path / "other")
+    one.cell("gray", [200, 201, 202, None])
+    other.cell("labels", [203, 204, 205])
+    one.plan(margin=25), other.plan(exploratory="it was grown after a look", margin=25)
+    text = build_report(tmp_path).verdict
+    assert "This pools different studies: one and other. Report" in text
+    assert "labels is as good as gray" in text
+    assert text.endswith("Exploratory: 6 of 7 runs finished (1 missing), and it was grown after a look (other).")
+    other.plan(margin=50)
+    assert "Their [compare] tables differ, so none is used." in build_report(tmp_path).verdict
+
+
+def test_shards_are_confirmed_from_a_folder_that_has_the_study(tmp_path):
+    shard = Synthetic(tmp_path.resolve() / "shards/1")
+    shard.cell("gray", [200, None])
+    shutil.copytree(shard.plan(), tmp_path / "shards/2")
+    words = shlex.split(build_report(tmp_path / "shards").verdict.splitlines()[-1])
+    assert (words[2], words[-1]) == (str(shard.path), f"{shard.path.parent}-confirm")
 
 
 def test_folders_with_nothing_of_ours(tmp_path):

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sensorium.errors import UserError
 from sensorium.report import study_tables
-from sensorium.report.cautions import Exploratory, damaged_runs, exploratory, provenance_warnings
+from sensorium.report.cautions import Exploratory, damaged_runs, exploratory, provenance_warnings, several_studies
 from sensorium.report.cells import make_cells, unfair_settings
 from sensorium.report.comparison import compare_cells, unmet_requests
 from sensorium.report.evidence import read_evidence
@@ -45,7 +45,8 @@ def build_report(folder: str | Path) -> Report:
     comparisons = compare_cells(cells, evidence.compare)
     palette, exports = Palette(cell.input for cell in cells), Exports()
     sections = [make_section(comparison, palette, exports) for comparison in comparisons]
-    warnings = [*unfair_settings(cells), *unmet_requests(comparisons), *provenance_warnings(evidence)]
+    warnings = [*several_studies(evidence), *unfair_settings(cells), *unmet_requests(comparisons)]
+    warnings += provenance_warnings(evidence)
     damaged = damaged_runs(evidence)
     warnings += [f"The run {name} is damaged. {cause}" for name, cause in damaged.items()]
     caution = exploratory(evidence)

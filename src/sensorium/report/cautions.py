@@ -1,4 +1,4 @@
-"""What a reader must know before trusting the verdict: an unfinished study, or mixed hardware."""
+"""What a reader must know before trusting the verdict: an unfinished study, damage, or a mix of unlike things."""
 
 import shlex
 from collections import Counter
@@ -10,13 +10,14 @@ from sensorium.report.runs import MEND
 from sensorium.report.wording import listed, plural
 
 _FEWEST_CONFIRMING_SEEDS = 3
+_NOT_COUNTED = {"not in the plan": "not in the study's plan", "duplicate": "the same seed and settings as another"}
 
 
 @dataclass(frozen=True)
 class Exploratory:
     reason: str
     command: str | None
-    """What confirms the verdict on fresh seeds. Runs that belong to no study have no such command."""
+    """What confirms the verdict on fresh seeds. Runs that are not those of one study have no such command."""
 
 
 def exploratory(evidence: Evidence) -> Exploratory | None:
@@ -25,8 +26,9 @@ def exploratory(evidence: Evidence) -> Exploratory | None:
     if unfinished := Counter(run.status for run in runs if run.status != "done"):
         states = ", ".join(f"{amount} {status}" for status, amount in unfinished.items())
         reasons.append(f"{len(runs) - unfinished.total()} of {plural(len(runs), 'run')} finished ({states})")
-    if evidence.study and evidence.study.exploratory:
-        reasons.append(evidence.study.exploratory.rstrip("."))
+    for found in evidence.studies:
+        if mark := found.record.exploratory:
+            reasons.append(mark.rstrip(".") + ("" if evidence.study else f" ({evidence.place(found)})"))
     return Exploratory(", and ".join(reasons), _confirming_command(evidence)) if reasons else None
 
 
@@ -37,8 +39,9 @@ def _confirming_command(evidence: Evidence) -> str | None:
     amount = max(len({plan.seed for plan in evidence.study.runs}), _FEWEST_CONFIRMING_SEEDS)
     seeds = ",".join(map(str, range(first, first + amount)))
     # A relative path could be read as an option or as a built-in study, and "." has no name to extend.
-    folder = str(evidence.folder.resolve())
-    return shlex.join(["sensorium", "study", folder, "--set", f"seeds=[{seeds}]", "--out", f"{folder}-confirm"])
+    homes = [home.resolve() for home in evidence.studies[0].homes]
+    beside = homes[0] if len(homes) == 1 else evidence.folder.resolve()
+    return shlex.join(["sensorium", "study", str(homes[0]), "--set", f"seeds=[{seeds}]", "--out", f"{beside}-confirm"])
 
 
 def damaged_runs(evidence: Evidence) -> dict[str, str]:
@@ -60,10 +63,21 @@ def provenance_warnings(evidence: Evidence) -> list[str]:
         )
     if keys := _mixed(record.versions for record in records):
         warnings.append(f"Mixed versions: the runs differ in {listed(keys)}.")
-    if left_out := len(evidence.runs) - len(evidence.counted):
-        why = "not in the study's plan" if evidence.study else "the same seed and settings as another"
-        warnings.append(f"Listed but not counted: {plural(left_out, 'run')} ({why}).")
+    for status, why in _NOT_COUNTED.items():
+        if left_out := sum(run.status == status for run in evidence.runs):
+            warnings.append(f"Listed but not counted: {plural(left_out, 'run')} ({why}).")
     return warnings
+
+
+def several_studies(evidence: Evidence) -> list[str]:
+    if len(evidence.studies) < 2:
+        return []
+    sentences = [f"This pools different studies: {listed(map(evidence.place, evidence.studies))}."]
+    if any(found.record.compare != evidence.compare for found in evidence.studies):
+        sentences.append("Their [compare] tables differ, so none is used.")
+    if any("tune" in found.record.spec for found in evidence.studies):
+        sentences.append("Settings that tuning chose count as unequal here.")
+    return [" ".join([*sentences, "Report on a study's own folder for its verdict."])]
 
 
 def _mixed(tables: Iterable[Mapping[str, str]]) -> list[str]:

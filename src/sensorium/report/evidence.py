@@ -10,11 +10,23 @@ from sensorium.storage.study import Compare, PlannedRun, StudyFolder, StudyRecor
 
 
 @dataclass
+class Found:
+    record: StudyRecord
+    homes: list[Path]
+    """The folders that hold its runs: its own, or those of its shards."""
+
+
+@dataclass
 class Evidence:
     folder: Path
-    study: StudyRecord | None
+    studies: list[Found]
     runs: list[Run]
     tuning: Tuning = field(default_factory=Tuning)
+
+    @property
+    def study(self) -> StudyRecord | None:
+        """None for loose runs, and for the runs of several studies."""
+        return self.studies[0].record if len(self.studies) == 1 else None
 
     @property
     def name(self) -> str:
@@ -22,46 +34,63 @@ class Evidence:
 
     @property
     def compare(self) -> Compare:
-        return self.study.compare if self.study else Compare()
+        """That of the studies, if they agree."""
+        tables = {found.record.compare for found in self.studies}
+        return tables.pop() if len(tables) == 1 else Compare()
 
     @property
     def counted(self) -> list[Run]:
         """The runs that belong to the comparison, finished or not."""
         return [run for run in self.runs if run.status not in ("duplicate", "not in the plan")]
 
+    def place(self, found: Found) -> str:
+        return found.homes[0].relative_to(self.folder).as_posix()
+
 
 def read_evidence(path: Path) -> Evidence:
     if not path.is_dir():
         raise UserError(f"{path} is not a folder." if path.exists() else f"There is no folder {path}.")
     folder = StudyFolder(path)
-    study, homes = _study_in(folder)
-    runs = [_furthest(plan, homes, path) for plan in (study.runs if study else [])]
-    copies = {home / plan.folder for home in homes for plan in (study.runs if study else [])}
+    studies = _studies_in(folder)
+    planned = [(plan, study.homes) for study in studies for plan in study.record.runs]
+    runs = [_furthest(plan, homes, path) for plan, homes in planned]
+    copies = {home / plan.folder for plan, homes in planned for home in homes}
+    claimed = [path] if len(studies) == 1 else [home for study in studies for home in study.homes]
     for found in folder.run_folders():
-        place = found.path.relative_to(path)
-        if found.path not in copies and not any(part.startswith(".") for part in place.parts):
+        if found.path not in copies and not _is_hidden(place := found.path.relative_to(path)):
             runs.append(run := read_run(found, place.as_posix(), None))
-            if study:
+            if any(map(found.path.is_relative_to, claimed)):
                 run.notes.insert(0, f"It is {run.status}, and does not count.")
                 run.status = "not in the plan"
-    if study is None:
-        if not any(run.plan for run in runs):
-            reason = f"{runs[0].folder.path}: {runs[0].notes[-1]}" if runs else "It has no study.json and no run.json."
-            raise UserError(f"{path} holds no study and no run to report on. {reason}")
-        _mark_duplicates(runs)
-    tuning_file = StudyFolder(homes[0]).tuning_file
-    return Evidence(path, study, runs, Tuning.read(tuning_file) if tuning_file.is_file() else Tuning())
+    if len(studies) == 1:
+        files = [file for home in studies[0].homes if (file := StudyFolder(home).tuning_file).is_file()]
+        return Evidence(path, studies, runs, Tuning.read(files[0]) if files else Tuning())
+    if not any(run.plan for run in runs):
+        reason = f"{runs[0].folder.path}: {runs[0].notes[-1]}" if runs else "It has no study.json and no run.json."
+        raise UserError(f"{path} holds no study and no run to report on. {reason}")
+    _mark_duplicates(runs)
+    return Evidence(path, studies, runs, Tuning.read(folder.tuning_file) if folder.tuning_file.is_file() else Tuning())
 
 
-def _study_in(folder: StudyFolder) -> tuple[StudyRecord | None, list[Path]]:
-    """With the folders that hold its runs: its own, or those of its shards side by side."""
-    if study := folder.record():
-        return study, [folder.path]
-    shards = {file.parent: StudyRecord.read(file) for file in sorted(folder.path.glob(f"*/{folder.record_file.name}"))}
-    records = list(shards.values())
-    if len(records) < 2 or any((r.spec, r.runs) != (records[0].spec, records[0].runs) for r in records):
-        return None, [folder.path]
-    return next((record for record in records if record.exploratory), records[0]), list(shards)
+def _is_hidden(place: Path) -> bool:
+    return any(part.startswith(".") for part in place.parts)
+
+
+def _studies_in(folder: StudyFolder) -> list[Found]:
+    """The folder's own, or else those below it. Folders with one and the same plan are shards of one study."""
+    if record := folder.record():
+        return [Found(record, [folder.path])]
+    studies: list[Found] = []
+    for file in sorted(folder.path.rglob(folder.record_file.name)):
+        if not _is_hidden(file.relative_to(folder.path)):
+            record = StudyRecord.read(file)
+            same = next((s for s in studies if (s.record.spec, s.record.runs) == (record.spec, record.runs)), None)
+            if same is None:
+                studies.append(Found(record, [file.parent]))
+            else:
+                same.homes.append(file.parent)
+                same.record.exploratory = same.record.exploratory or record.exploratory
+    return studies
 
 
 def _furthest(plan: PlannedRun, homes: list[Path], top: Path) -> Run:
