@@ -1,8 +1,11 @@
 import csv
+import html
 import json
 import re
+import shlex
 import shutil
 import subprocess
+import tomllib
 
 import pytest
 from helpers import COMMAND, DEATHMATCH, HEALTH, ROOT, TOYS, command
@@ -176,6 +179,62 @@ def test_a_damaged_run_is_a_named_failure_and_keeps_its_files(tmp_path):
     assert "move its folder out of the study" in cause
     assert table.size() == size
     assert not sensorium.run_study(SPEC, tmp_path, shard="1/2", quiet=True).failures
+
+
+@pytest.mark.usefixtures("records_only")
+def test_the_confirming_command_and_the_study_file_cover_runs_that_are_no_longer_listed(tmp_path):
+    shutil.copy(ROOT / "examples/own_feature/edges.py", tmp_path)
+    first = {"envs": HEALTH, "imports": ["edges.py"], "inputs": ["edges", "labels"], "seeds": 1}
+    plan = planned(write(tmp_path / "first.toml", first), tmp_path / "out", sweep={"labels.miss": [0.5]})
+    for job in plan.jobs(plan.configs):
+        finish(job, 5)
+    second = {"envs": DEATHMATCH, "inputs": ["Labels", "gray"], "seeds": [1], "sweep": {"labels.miss": [0]}}
+    for _ in range(2):  # The second time, the first file is no longer in study.json.
+        planned(second, tmp_path / "out")
+    report = sensorium.build_report(tmp_path / "out")
+
+    _, _, folder, *options, _, _ = shlex.split(report.verdict.splitlines()[-1])
+    changes = tomllib.loads("\n".join(options[1::2]))
+    shown = tomllib.loads(
+        html.unescape(re.search(r"Study file</h3><pre>(.*?)</pre>", report.path.read_text(), re.S)[1])
+    )
+    confirming = Plan(load_spec(folder, changes), StudyFolder(tmp_path / "confirm"), 1)
+    inputs = ["labels", "labels:miss=0.5", "gray", "edges"]
+    assert [(c.run.env, c.run.input) for c in confirming.configs] == [
+        (e, i) for e in (DEATHMATCH, HEALTH) for i in inputs
+    ]
+    assert confirming.spec.grid.seeds == [2, 3, 4]
+    assert (shown["inputs"], shown["seeds"]) == (["labels", "gray", "edges"], [1, 0])
+
+
+@pytest.mark.usefixtures("records_only")
+def test_a_moved_folder_of_records_is_a_finished_study(tmp_path):
+    plan = planned(SPEC, tmp_path / "here")
+    for score, job in enumerate(plan.jobs(plan.configs)):
+        finish(job, 10 + score)
+    plan.folder.lock_file.unlink(missing_ok=True)
+    (tmp_path / "far").mkdir()
+    moved = plan.folder.path.rename(tmp_path / "far/away")
+    files = {file.name for file in moved.rglob("*") if file.is_file()}
+    assert files == {"study.json", "run.json", "evaluations.csv", "floor.csv"}
+    assert StudyFolder(moved).record().base == "."
+    assert f"2 are finished in {moved}" in sensorium.plan_study(moved)
+    result = sensorium.run_study(moved, quiet=True)
+    assert "hint, 10.5 " in result.verdict
+    assert not result.failures
+    assert "Exploratory" not in result.verdict
+
+
+def test_a_moved_project_finds_its_own_files_and_an_absolute_base_still_works(tmp_path):
+    (project := tmp_path / "project").mkdir()
+    (project / "mine.py").touch()
+    planned(write(project / "study.toml", {"envs": "CartPole-v1", "imports": ["mine.py"]}), project / "results/study")
+    moved = project.rename(tmp_path.resolve() / "moved")
+    folder = StudyFolder(moved / "results/study")
+    assert folder.record().base == "../.."
+    assert planned(folder.path, folder.path).configs[0].source.files == {"mine.py": str(moved / "mine.py")}
+    folder.record().model_copy(update={"base": str(tmp_path)}).write(folder.record_file)
+    assert load_spec(folder.path, {}).base == tmp_path.resolve()
 
 
 def test_a_noise_sweep_also_scores_the_clean_agents_on_the_noise(tmp_path):

@@ -57,7 +57,7 @@ def build_report(folder: str | Path) -> Report:
         exploratory=caution,
         warnings=warnings,
         sections=sections,
-        spec=toml(evidence.study.spec) if evidence.study else "",
+        spec=toml(evidence.study.whole_spec) if evidence.study else "",
         troubled_runs=table_block(study_tables.troubled_runs(evidence), exports),
         all_runs=table_block(study_tables.all_runs(evidence), exports),
         tuning=table_block(study_tables.tuning(evidence), exports),

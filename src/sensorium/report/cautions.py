@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from sensorium.report.evidence import Evidence
 from sensorium.report.runs import MEND
+from sensorium.report.toml import toml_value
 from sensorium.report.wording import listed, plural
 
 _FEWEST_CONFIRMING_SEEDS = 3
@@ -41,7 +42,9 @@ def _confirming_command(evidence: Evidence) -> str | None:
     # A relative path could be read as an option or as a built-in study, and "." has no name to extend.
     homes = [home.resolve() for home in evidence.studies[0].homes]
     beside = homes[0] if len(homes) == 1 else evidence.folder.resolve()
-    return shlex.join(["sensorium", "study", str(homes[0]), "--set", f"seeds=[{seeds}]", "--out", f"{beside}-confirm"])
+    changes = {key: toml_value(value) for key, value in evidence.study.restoring.items()} | {"seeds": f"[{seeds}]"}
+    options = [word for key, text in changes.items() for word in ("--set", f"{key}={text}")]
+    return shlex.join(["sensorium", "study", str(homes[0]), *options, "--out", f"{beside}-confirm"])
 
 
 def damaged_runs(evidence: Evidence) -> dict[str, str]:

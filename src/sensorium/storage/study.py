@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from sensorium.settings import Settings
+from sensorium.settings import Settings, override
 from sensorium.storage.files import Record
 from sensorium.storage.run import RunFolder
 
@@ -36,14 +36,21 @@ class StudyRecord(Record):
     name: str
     spec: dict[str, Any]
     """The study file's content, with `--set` applied."""
+    restoring: dict[str, Any] = {}
+    """The changes to `spec`, by dotted key, that bring back the begun runs which it no longer lists."""
     base: str = "."
-    """The folder from which the paths in `spec` start."""
+    """The folder from which the paths in `spec` start, relative to the study's. Earlier releases made it absolute."""
     compare: Compare = Compare()
     runs: list[PlannedRun]
     exploratory: str | None = None
     """Why the verdict needs confirming although every run finished, such as "it was grown after a look"."""
     fixed: dict[str, Any] = {}
     """What the study settled when it first started: a run's share of cores, and the use of a GPU and bfloat16."""
+
+    @property
+    def whole_spec(self) -> dict[str, Any]:
+        """A study file that covers every run."""
+        return override(self.spec, self.restoring)
 
 
 class Trial(BaseModel):
@@ -79,6 +86,9 @@ class StudyFolder:
 
     def record(self) -> StudyRecord | None:
         return StudyRecord.read(self.record_file) if self.record_file.is_file() else None
+
+    def base(self, record: StudyRecord) -> Path:
+        return (self.path / record.base).resolve()
 
     def run_folders(self) -> list[RunFolder]:
         """Every run that has started, at any depth. The folder may itself be one run."""

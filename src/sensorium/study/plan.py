@@ -7,12 +7,14 @@ from typing import Any
 import filelock
 
 from sensorium.errors import UserError
-from sensorium.settings import parse
+from sensorium.settings import Table, override, parse
 from sensorium.storage.files import check_unclaimed, check_writable
 from sensorium.storage.run import RunFolder, RunRecord
 from sensorium.storage.study import PlannedRun, StudyFolder, StudyRecord
 from sensorium.study.grid import Cell, StudyGrid, assignments, combinations, is_setting
 from sensorium.study.kept import Kept
+from sensorium.study.paths import stored_base
+from sensorium.study.restoring import restoring
 from sensorium.study.spec import Spec
 from sensorium.system.cluster import Cluster
 from sensorium.training.config import MACHINE, MOST_CORES, MOST_RUNS_ON_A_GPU, RunConfig
@@ -87,6 +89,7 @@ class Plan:
         folder.path.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(folder.lock_file):
             earlier, exploratory, fixed = folder.record(), None, self._offer.model_dump()
+            changes: Table = {}
             if earlier and earlier != self._earlier and (earlier.spec, earlier.fixed) != (self.spec.table, fixed):
                 raise OvertakenError(f"Another command has just started a study in {folder.path}. Run this one again.")
             if earlier:
@@ -99,11 +102,14 @@ class Plan:
                 if begun and earlier.compare != self.compare:
                     exploratory = exploratory or "its [compare] table was changed after a look"
                 # A run that has begun stays in the study, whatever the file lists now.
+                dropped = [run for run in begun if run.folder not in runs]
+                changes = restoring(self.grid, dropped, earlier.whole_spec, folder.base(earlier))
                 runs |= {run.folder: run for run in begun}
             StudyRecord(
                 name=self.spec.name,
                 spec=self.spec.table,
-                base=str(self.spec.base),
+                restoring=changes,
+                base=stored_base(override(self.spec.table, changes), self.spec.base, folder.path),
                 compare=self.compare,
                 runs=list(runs.values()),
                 exploratory=exploratory,

@@ -85,7 +85,7 @@ def load_spec(spec: str | Path | Mapping[str, Any], changes: Mapping[str, Any]) 
     if path.is_dir():
         if (record := StudyFolder(path).record()) is None:
             raise UserError(f"{path} is a folder without a study.json. Name a study file, or a study's folder.")
-        return _parse(record.name, override(record.spec, changes), Path(record.base))
+        return _parse(record.name, override(record.spec, changes), StudyFolder(path).base(record))
     if not path.exists():
         if path.suffix or len(path.parts) > 1:
             raise UserError(f"The study file {path} does not exist.")
