@@ -80,6 +80,22 @@ def test_deathmatch_counts_kills_that_are_not_the_players_and_says_so(make):
     assert all(end["damage"] == 0 for end in ends)
 
 
+def test_own_kills_rewards_only_a_step_with_damage_and_leaves_the_score_alone(make):
+    settings = {"doom.reward.killcount": 3, "doom.reward_limit": 0}
+    plain, own = (make(DEATHMATCH, settings=settings | {"doom.own_kills": flag}) for flag in (False, True))
+    kills = {True: 0, False: 0}
+    for seed in range(8):
+        plain.reset(seed=seed), own.reset(seed=seed)
+        damage, info = 0, {}
+        while not info:
+            (_, reward, *_, info), (_, own_reward, *_, own_info) = plain.step(5), own.step(5)  # Turn and fire.
+            before, damage = damage, plain.game.get_game_variable(vizdoom.GameVariable.DAMAGECOUNT)
+            assert (own_reward, own_info) == (reward * (damage > before), info)
+            assert reward % 3 == 0
+            kills[damage > before] += reward
+    assert min(kills.values()) > 0
+
+
 def test_a_wrong_action_or_a_step_after_the_end_is_refused(make):
     env = make(HEALTH)
     episode(env, seed=0)

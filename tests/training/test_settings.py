@@ -3,14 +3,18 @@
 import shutil
 
 import pytest
-from helpers import HEALTH, ROOT
+from helpers import DEATHMATCH, HEALTH, ROOT
 from in_process import configure
 
 import sensorium
 from sensorium import UserError
 from sensorium.agents import AGENTS
 from sensorium.agents.base import NetworkLearner
-from sensorium.storage.run import RunFolder
+from sensorium.storage.run import RunFolder, RunRecord
+from sensorium.storage.study import StudyFolder
+from sensorium.study.plan import Plan
+from sensorium.study.spec import load_spec
+from sensorium.training.continuity import kept_settings
 from sensorium.training.resolving import resolve
 from sensorium.training.trained import Trained
 
@@ -28,6 +32,20 @@ def test_no_default_depends_on_the_input(env, inputs):
 @pytest.mark.parametrize(("agent", "key"), [("ppo", "entropy"), ("dqn", "exploration"), ("a2c", "learning_rate")])
 def test_a_schedule_that_starts_at_zero_stays_there(agent, key):
     assert getattr(configure(HEALTH, agent, **{key: 0}).learner, f"final_{key}") == 0
+
+
+def test_only_new_training_on_deathmatchs_own_reward_leaves_out_other_kills(tmp_path):
+    def own_kills(kept=None, **table):
+        return resolve({"env": DEATHMATCH} | table, tmp_path, kept or {}).source.scenario().own_kills
+
+    assert own_kills()
+    assert not own_kills(doom={"reward": {"KILLCOUNT": 1}})
+    assert not sensorium.make(DEATHMATCH).scenario.own_kills
+    earlier = configure(DEATHMATCH, "ppo").record().model_dump()
+    del earlier["config"]["doom"]
+    assert not own_kills(kept_settings(RunRecord.model_validate(earlier)))
+    protocol = Plan(load_spec("kanervisto2017", {}), StudyFolder(tmp_path), 1).configs
+    assert not any(config.source.scenario().own_kills for config in protocol)
 
 
 def test_no_setting_is_ignored_without_a_word(tmp_path):

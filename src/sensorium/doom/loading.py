@@ -42,6 +42,8 @@ class DoomSettings(Settings):
     classes: Annotated[dict[str, Names], Field(min_length=1, max_length=32)] | None = None
     buttons: Names | None = None
     reward: Weights | None = None
+    reward_limit: Annotated[float, Field(ge=0)] | None = None
+    own_kills: bool | None = None
     score: Weights | None = None
     time_limit: Annotated[Count, Field(ge=1)] | None = None
     depth_range: Annotated[float, Field(gt=0)] | None = None

@@ -46,8 +46,12 @@ class Scenario:
     """In place of the one that the config names."""
     showcase: tuple[int, int] = (0, 10)
     """For pictures: an episode's seed and a step of random play in it, with objects of every class in view."""
-    as_published: bool = False
-    """As in the 2017 study: rewards are clipped to [-1, 1], and opposite buttons can be pressed together."""
+    reward_limit: float = 0
+    """A step's reward is cut to ± this. 0 leaves it as it is."""
+    own_kills: bool = False
+    """A kill is rewarded only on a step in which the player dealt damage."""
+    opposites_together: bool = False
+    """Opposite buttons can be pressed at once, as in the 2017 study."""
 
     @functools.cached_property
     def actions(self) -> list[list[float]]:
@@ -55,7 +59,7 @@ class Scenario:
         return [
             list(pressed)
             for pressed in itertools.product((0.0, 1.0), repeat=len(self.buttons))
-            if self.as_published or not any(pair <= set(self.pressed(pressed)) for pair in _OPPOSITES)
+            if self.opposites_together or not any(pair <= set(self.pressed(pressed)) for pair in _OPPOSITES)
         ]
 
     def pressed(self, action: Sequence[float]) -> list[str]:
@@ -111,7 +115,8 @@ HEALTH_GATHERING_SUPREME = Scenario(
     depth_range=900,
     showcase=(17, 14),
     still_walls=True,
-    as_published=True,
+    reward_limit=1,
+    opposites_together=True,
 )
 
 DEATHMATCH = Scenario(
@@ -137,7 +142,8 @@ DEATHMATCH = Scenario(
     companion="damage",
     showcase=(5, 143),
     still_walls=True,
-    as_published=True,
+    reward_limit=1,
+    opposites_together=True,
 )
 
 PUBLISHED = {scenario.name: scenario for scenario in (HEALTH_GATHERING_SUPREME, DEATHMATCH)}

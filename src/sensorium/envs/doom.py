@@ -23,6 +23,7 @@ from sensorium.layout import Arrays, observation_space
 from sensorium.storage.run import TaskFacts
 
 _ENGINE_BYTES = 20 * 2**20
+_KILLS, _DAMAGE = "KILLCOUNT", "DAMAGECOUNT"
 
 
 class DoomEnv(gymnasium.Env[Arrays, Any]):
@@ -57,7 +58,7 @@ class DoomEnv(gymnasium.Env[Arrays, Any]):
         if self.game.is_episode_finished():
             raise RunError(f"An episode of {self.scenario.name} is over before its first step.")
         self._steps, self._playing, self._pressed = 0, True, False
-        self._earned = self._earnings()
+        self._earned, self._kills, self._damage = self._earnings(), self._read(_KILLS), self._read(_DAMAGE)
         self._sensors.begin_episode(seed)
         self._observation = self._sensors.observe(Frame(self.game, self.scenario))
         return self._observation, {}
@@ -83,11 +84,7 @@ class DoomEnv(gymnasium.Env[Arrays, Any]):
             self.press(action)
         self._pressed, scenario = False, self.scenario
         self._steps += 1
-        before, self._earned = self._earned, self._earnings()
-        reward = self._earned - before
-        if scenario.as_published:
-            reward = max(-1.0, min(reward, 1.0))
-        game = self.game
+        reward, game = self._reward(), self.game
         if terminated := game.is_episode_finished():
             # The engine has no frame after the end.
             self._observation = {key: array.copy() for key, array in self._observation.items()}
@@ -122,6 +119,16 @@ class DoomEnv(gymnasium.Env[Arrays, Any]):
         if name == STEPS:
             return self._steps
         return self.game.get_total_reward() if name == MAP_REWARD else self.game.get_game_variable(game_variable(name))
+
+    def _reward(self) -> float:
+        scenario, before, self._earned = self.scenario, self._earned, self._earnings()
+        reward = self._earned - before
+        if scenario.own_kills:
+            kills, damage = self._read(_KILLS), self._read(_DAMAGE)
+            if damage == self._damage:
+                reward -= scenario.reward.get(_KILLS, 0) * (kills - self._kills)
+            self._kills, self._damage = kills, damage
+        return max(-limit, min(reward, limit)) if (limit := float(scenario.reward_limit)) else reward
 
     def _earnings(self) -> float:
         total = 0.0

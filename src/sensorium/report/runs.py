@@ -8,13 +8,12 @@ import numpy as np
 from sensorium.errors import UserError
 from sensorium.report.statistics import Estimate, Floats, mean
 from sensorium.settings import flatten
-from sensorium.storage.run import Columns, RunFolder, RunRecord, TransferRecord
+from sensorium.storage.run import IDENTITY, Columns, RunFolder, RunRecord, TransferRecord
 from sensorium.storage.study import PlannedRun
 
 Status = Literal["done", "running", "failed", "missing", "damaged", "duplicate", "not in the plan"]
 
 MEND = "Restore its files, or move its folder out of the study and run the command again to train it anew."
-_IDENTITY = ("env", "input", "agent", "seed")
 
 
 @dataclass(eq=False)
@@ -43,14 +42,14 @@ class Run:
         return float(self.curves[measure][-1])
 
     def identity(self) -> list[Any]:
-        return [self.record.config.get(key) for key in _IDENTITY] if self.record else []
+        return [self.record.config.get(key) for key in IDENTITY] if self.record else []
 
     def settings(self) -> dict[str, Any]:
         """Everything that shapes the result, other than the environment, input, agent and seed."""
         if self.record is None:
             return {}
         # Code and perception models belong to the inputs that need them.
-        apart = {*_IDENTITY, "imports", "perception"}
+        apart = {*IDENTITY, "imports", "perception"}
         settings = dict(flatten({key: value for key, value in self.record.config.items() if key not in apart}))
         if self.record.task.map_sha256:
             settings["map_sha256"] = self.record.task.map_sha256
@@ -87,7 +86,7 @@ def _reason(error: Exception, folder: RunFolder) -> str:
 
 def _plan_of(record: RunRecord, name: str) -> PlannedRun:
     try:
-        return PlannedRun(folder=name, swept=record.swept, **{key: record.config[key] for key in _IDENTITY})
+        return PlannedRun(folder=name, swept=record.swept, **{key: record.config[key] for key in IDENTITY})
     except (KeyError, ValueError):
         raise UserError("run.json does not name the run's env, input, agent and seed.") from None
 

@@ -5,20 +5,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, model_validator
 
 from sensorium.errors import UserError
 from sensorium.storage.files import Record
 
 Columns = dict[str, NDArray[np.float64]]
 Row = Mapping[str, float]
+IDENTITY = ("env", "input", "agent", "seed")
 RECORD = "run.json"
 CHECKPOINTS, CHECKPOINT_PARTS = "checkpoint-*.safetensors", "checkpoint.*.safetensors"
 _ADDED_SETTINGS: dict[str, dict[str, Any]] = {
+    "doom": {"own_kills": False},
     "network": {"frames": 1},
     "ppo": {"optimizer": "adam", "reward_clip": 0.0},
     "ga3c": {"optimizer": "adam", "reward_clip": 0.0, "normalise_returns": False, "balance": False},
@@ -67,10 +69,11 @@ class RunRecord(Record):
     notes: list[str] = []
     """Anything that kept the run from being an exact repeat of an unbroken one."""
 
-    @field_validator("config")
-    @classmethod
-    def _with_added_settings(cls, config: dict[str, Any]) -> dict[str, Any]:
-        return config | {table: added | config[table] for table, added in _ADDED_SETTINGS.items() if table in config}
+    @model_validator(mode="after")
+    def _with_added_settings(self) -> Self:
+        config = self.config | ({"doom": self.config.get("doom", {})} if self.task.map_sha256 else {})
+        self.config = config | {name: added | config[name] for name, added in _ADDED_SETTINGS.items() if name in config}
+        return self
 
 
 class TransferRecord(Record):

@@ -25,7 +25,6 @@ from sensorium.storage.run import RunFolder, RunRecord
 from sensorium.system import machine
 from sensorium.system.cluster import seclude
 
-IDENTITY = ("env", "input", "agent", "seed")
 MACHINE = ("cores", "device", "precision")
 MOST_CORES = 256
 MOST_RUNS_ON_A_GPU = 8

@@ -6,8 +6,8 @@ from typing import Any
 
 from sensorium.errors import UserError
 from sensorium.settings import Table, flatten
-from sensorium.storage.run import RunRecord
-from sensorium.training.config import IDENTITY, MACHINE, RunConfig
+from sensorium.storage.run import IDENTITY, RunRecord
+from sensorium.training.config import MACHINE, RunConfig
 
 
 def kept_settings(earlier: RunRecord) -> Table:
