@@ -1,7 +1,8 @@
 """`dqn` and `ppo` beside Stable-Baselines3's at equal settings: steps per second and scores, on 2 cores.
 
 Each side reports its own time in training, without start-up and evaluation. The network is never dueling, and in the
-"plain" workloads Sensorium does not normalise inputs and returns either.
+"plain" workloads Sensorium does not normalise inputs and returns either. Workloads that differ only in that share the
+peer's runs.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import tempfile
 from timing import HEALTH, PEERS
 
 import sensorium
+from sensorium.report.statistics import mean, welch
 
 DQN = {"dqn.dueling": False}
 PLAIN_DQN = DQN | {"network.normalise_inputs": False, "dqn.normalise_returns": False}
@@ -33,6 +35,7 @@ WORKLOADS = {
     "dqn, CartPole, plain, one game": ("CartPole-v1", "dqn", 15_000, PLAIN_DQN | ONE_GAME_DQN),
     "ppo, CartPole, plain, one game": ("CartPole-v1", "ppo", 20_480, PLAIN_PPO | ONE_GAME_PPO),
 }
+peer_runs = {}
 
 
 def both(env, agent, steps, settings, seed):
@@ -44,7 +47,10 @@ def both(env, agent, steps, settings, seed):
         )
         # A second thread helps it with images, and only slows it down on vectors.
         peer = [sys.executable, PEERS / "run_sb3_learner.py", folder, f"--threads={2 if env == HEALTH else 1}"]
-        theirs = json.loads(subprocess.run(peer, check=True, stdout=subprocess.PIPE, cwd=folder).stdout)
+        key = env, agent, seed, *((name, value) for name, value in settings.items() if "normalise" not in name)
+        if key not in peer_runs:
+            peer_runs[key] = json.loads(subprocess.run(peer, check=True, stdout=subprocess.PIPE, cwd=folder).stdout)
+        theirs = peer_runs[key]
     figures = steps / run.train_seconds, run.score, steps / theirs["seconds"], theirs["score"]
     print(f"  seed {seed}:", *(f"{figure:,.0f}" for figure in figures), file=sys.stderr, flush=True)
     return figures
@@ -52,16 +58,17 @@ def both(env, agent, steps, settings, seed):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="", help="only the workloads whose name ends so")
+    parser.add_argument("--only", nargs="+", default=[""], help="only the workloads whose name ends so")
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-    print("| | steps/s | Stable-Baselines3's | ratio | score | Stable-Baselines3's |\n|---|---|---|---|---|---|")
+    print("| | steps/s | the peer's | ratio | score | the peer's | difference, 95% interval |\n" + "|---" * 7 + "|")
     for name, workload in WORKLOADS.items():
-        if name.endswith(args.only):
+        if name.endswith(tuple(args.only)):
             rates, scores, their_rates, their_scores = zip(
                 *(both(*workload, s) for s in range(args.seeds)), strict=True
             )
             ours, theirs = statistics.median(rates), statistics.median(their_rates)
             means = " | ".join(f"{statistics.fmean(side):.0f}" for side in (scores, their_scores))
-            print(f"| {name} | {ours:,.0f} | {theirs:,.0f} | {ours / theirs:.2f} | {means} |", flush=True)
+            interval = " to ".join(f"{end:.0f}" for end in welch(mean(scores), mean(their_scores)).interval() or ())
+            print(f"| {name} | {ours:,.0f} | {theirs:,.0f} | {ours / theirs:.2f} | {means} | {interval} |", flush=True)

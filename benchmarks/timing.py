@@ -1,7 +1,10 @@
 """Steps per second of a training command, by a clock outside it."""
 
 import contextlib
+import csv
+import math
 import os
+import re
 import signal
 import statistics
 import subprocess
@@ -25,6 +28,7 @@ REFERENCE_SETTINGS = {
 }
 HEALTH = "health_gathering_supreme"
 _WARM_UP_MARKS = 3
+_PRINTED = re.compile(r"^steps (\d+) score (\S+)\n", re.MULTILINE)
 
 
 def flags(settings):
@@ -36,28 +40,35 @@ def train(env=HEALTH, input="gray", cores=2, agent="ppo", settings=REFERENCE_SET
     return [*SENSORIUM, "train", *options.split(), *flags(settings)]
 
 
+def watch(command, pause):
+    """Yields the steps and the recent score of each of the command's runs. Closing it ends the command."""
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "output").open("w") as output:
+        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output, start_new_session=True)
+        try:
+            while process.poll() is None:
+                time.sleep(pause)
+                yield _counts(Path(folder))
+            if process.returncode:
+                sys.exit(f"{command} failed:\n{Path(folder, 'output').read_text()[-2000:]}")
+        finally:
+            _end(process)
+
+
 def rate(command, seconds):
     """Watches the counts that the command prints or writes to progress.csv, once each has moved a few times.
 
     Several runs at once count together.
     """
-    with tempfile.TemporaryDirectory() as folder, Path(folder, "output").open("w") as output:
-        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output, start_new_session=True)
-        marks, began = {}, None
-        try:
-            while began is None or time.monotonic() - began < seconds:
-                if process.poll() is not None:
-                    if process.returncode or began is None:
-                        sys.exit(f"{command} ended early:\n{Path(folder, 'output').read_text()[-2000:]}")
-                    break
-                time.sleep(0.1)
-                for source, count in _counts(Path(folder)).items():
-                    if not (seen := marks.setdefault(source, [])) or count > seen[-1][1]:
-                        seen.append((time.monotonic(), count))
-                if began is None and marks and min(map(len, marks.values())) >= _WARM_UP_MARKS:
-                    began = time.monotonic()
-        finally:
-            _end(process)
+    marks, began = {}, math.inf
+    with contextlib.closing(watch(command, 0.1)) as looks:
+        for look in looks:
+            for source, (count, _) in look.items():
+                if not (seen := marks.setdefault(source, [])) or count > seen[-1][1]:
+                    seen.append((time.monotonic(), count))
+            if marks and min(map(len, marks.values())) >= _WARM_UP_MARKS:
+                began = min(began, time.monotonic())
+            if time.monotonic() - began > seconds:
+                break
     spans = [(seen[_WARM_UP_MARKS - 1], seen[-1]) for seen in marks.values()]
     return sum((last - first) / (end - start) for (start, first), (end, last) in spans)
 
@@ -73,12 +84,12 @@ def medians(contenders, rounds):
 
 
 def _counts(folder):
-    printed = [line for line in (folder / "output").read_text().split("\n")[:-1] if line.startswith("steps ")]
-    if printed:
-        return {"printed": int(printed[-1].split()[1])}
+    if printed := _PRINTED.findall((folder / "output").read_text()[-20_000:]):
+        return {"printed": (int(printed[-1][0]), float(printed[-1][1]))}
     files = [*folder.glob("run/progress.csv"), *folder.glob("study/runs/*/*/*/*/progress.csv")]
-    tables = {file: file.read_text().split("\n")[1:-1] for file in files}
-    return {file: int(rows[-1].partition(",")[0]) for file, rows in tables.items() if rows}
+    tables = {file: file.read_text().split("\n")[:-1] for file in files}
+    rows = {file: next(csv.DictReader([lines[0], lines[-1]])) for file, lines in tables.items() if len(lines) > 1}
+    return {file: (int(row["step"]), float(row["score"] or 0)) for file, row in rows.items()}
 
 
 def _end(process):

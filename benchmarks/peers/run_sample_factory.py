@@ -1,11 +1,11 @@
-"""Sample Factory's APPO on the reference workload. Prints its count of steps after each update, until it is stopped.
+"""Sample Factory's APPO on the reference workload. It prints its steps and recent score until it is stopped.
 
 Further flags go to Sample Factory. It needs an environment of its own, with NumPy 1.
 """
 
 import sys
 
-from reference_task import ENVS, HIDDEN, MINIBATCH, ROLLOUT, HealthGathering, encoder
+from reference_task import ENVS, HIDDEN, MINIBATCH, ROLLOUT, HealthGathering, announce, encoder
 from sample_factory.algo.runners.runner import AlgoObserver
 from sample_factory.algo.utils.context import global_model_factory
 from sample_factory.cfg.arguments import parse_full_cfg, parse_sf_args
@@ -45,7 +45,7 @@ class ReferenceEncoder(Encoder):
 
 class Counter(AlgoObserver):
     def on_training_step(self, runner, training_iteration_since_resume):
-        print(f"steps {runner.env_steps.get(0, 0)}", flush=True)
+        announce(runner.env_steps.get(0, 0), runner.policy_avg_stats.get("score", [[]])[0])
 
 
 def make_env(name, cfg, env_config, render_mode=None):

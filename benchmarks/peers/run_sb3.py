@@ -1,13 +1,14 @@
-"""Stable-Baselines3's PPO. Prints its count of steps after each update, until it is stopped.
+"""Stable-Baselines3's PPO. After each update it prints its steps and recent score, until it is stopped.
 
 It trains on the reference workload, or with --env and --input on `sensorium.make`, with the 2017 network.
 """
 
 import argparse
 import functools
+from collections import deque
 
 import torch
-from reference_task import ENVS, HIDDEN, MINIBATCH, ROLLOUT, HealthGathering, encoder
+from reference_task import ENVS, HIDDEN, MINIBATCH, ROLLOUT, HealthGathering, announce, encoder
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
@@ -48,10 +49,15 @@ class Direct(BaseFeaturesExtractor):
 
 
 class Counter(BaseCallback):
+    def _on_training_start(self):
+        self.scores = deque(maxlen=100)
+
     def _on_rollout_start(self):
-        print(f"steps {self.num_timesteps}", flush=True)
+        announce(self.num_timesteps, self.scores)
 
     def _on_step(self):
+        infos = self.locals["infos"]
+        self.scores.extend(info["episode_extra_stats"]["score"] for info in infos if "episode_extra_stats" in info)
         return True
 
 
@@ -61,6 +67,7 @@ if __name__ == "__main__":
     parser.add_argument("--input")
     parser.add_argument("--subprocesses", action="store_true")
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--seed", type=int)
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
     make, policy, extractor = HealthGathering, "CnnPolicy", Reference
@@ -75,6 +82,7 @@ if __name__ == "__main__":
         n_epochs=1,
         learning_rate=7e-4,
         ent_coef=0.01,
+        seed=args.seed,
         device="cpu",
         policy_kwargs={"features_extractor_class": extractor, "net_arch": []},
     ).learn(10**9, callback=Counter())

@@ -16,6 +16,7 @@ from sensorium.replay.stretch import Stretch
 from sensorium.replay.tree import SumTree
 from sensorium.storage.checkpoints import Checkpoints
 from sensorium.storage.run import RunFolder
+from sensorium.training.sizing import replay_bytes, replay_design
 from sensorium.training.targets import n_step_targets
 
 LAYOUT = {
@@ -197,6 +198,6 @@ def test_checkpoints_write_only_what_is_new_and_restore_everything(tmp_path, kee
 @pytest.mark.parametrize(("input", "most"), [("gray", 3.3e9), ("labels", 0.9e9)])
 def test_a_million_doom_transitions_fit(input, most):
     config = configure(HEALTH, "dqn", "1M", input=input, capacity="1M", network={"frames": 4})
-    replay = Replay(config.replay_design(config.learner.games))
+    replay = Replay(replay_design(config, config.learner.games))
     arrays = [*replay.contents.values(), replay.surprises, *replay._tree._levels]
-    assert 0.95 * config.replay_bytes() < sum(array.nbytes for array in arrays) < most
+    assert 0.95 * replay_bytes(config) < sum(array.nbytes for array in arrays) < most

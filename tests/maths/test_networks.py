@@ -12,6 +12,7 @@ from sensorium.networks.layers import Dense, relu_
 from sensorium.networks.model import ActorCriticNetwork
 from sensorium.networks.optimizer import Optimizer
 from sensorium.networks.predictor import FixedPredictor, Predictor
+from sensorium.networks.scaling import Stretch
 from sensorium.networks.settings import NetworkSettings
 from sensorium.networks.weights import Weights
 from sensorium.training.evaluation import random_observations
@@ -39,7 +40,7 @@ def test_the_convolution_over_blocks_is_the_8_by_8_one(shape, dtype):
     encoder, images = network_for(layout).actor.encoders[0], tensors(samples(layout, 2))["image"]
     first, second = encoder.layers
     filters = first.weight.reshape(16, shape[0], 4, 4, 2, 2).permute(0, 1, 4, 2, 5, 3).reshape(16, shape[0], 8, 8)
-    scaled = images / (255 if dtype == np.uint8 else 1)
+    scaled = images / 255
     expected = second(functional.conv2d(scaled, filters, first.bias, stride=4, padding=2).relu()).relu()
     torch.testing.assert_close(
         encoder(torch.float32, images), expected.permute(0, 2, 3, 1).flatten(1), atol=1e-3, rtol=1e-4
@@ -153,3 +154,31 @@ def test_bfloat16_and_the_fixed_batch_agree_with_the_plain_network():
     for predict, error in (Predictor(rounded.network), 0.03), (FixedPredictor(exact.network, seen, memory), 1e-6):
         for part, true in zip(predict(seen, memory), expected, strict=True):
             np.testing.assert_allclose(part, true, atol=error)
+
+
+def test_stretching_keeps_order_and_deviation_and_gives_rare_pixels_the_weight():
+    image = torch.randn(100_000, generator=torch.Generator().manual_seed(0)).clamp(-2, 2)
+    image[:300] = 6
+    stretch = Stretch(channels=2, repeats=1)
+    stretch.fit(0, image)
+    fitted, untouched = stretch(torch.stack([image, image], 1)).T
+    assert torch.equal(untouched, image)
+    assert (fitted[image.argsort()].diff() >= 0).all()
+    assert fitted.std().item() == pytest.approx(image.std().item(), rel=1e-3)
+    # Tails of 4 in 0.3% of the pixels have a deviation of 0.219, and so a gain of 9.14: 6 becomes 42.6.
+    assert (fitted[0] / (fitted[-1] / image[-1])).item() == pytest.approx(42.6, abs=0.1)
+
+
+def test_only_shaded_channels_are_stretched():
+    task = Source(HEALTH).task("gray+labels")
+    network = network_for(task.layout)
+    network.calibrate(random_observations(task, steps=400))
+    assert (network.actor.encoders[0].stretch.tail.view(3, 16) > 0).all(1).tolist() == [True, False, False]
+    assert network_for(task.layout, preset="2017").actor.encoders[0].stretch is None
+
+
+def test_the_initial_gain_scales_every_layer_but_the_heads():
+    layout = Source(HEALTH).task("gray+direct").layout
+    usual, small = (network_for(layout, initial_gain=gain).state_dict() for gain in (1, 0.25))
+    for name in (name for name, tensor in usual.items() if name.endswith("weight") and tensor.dim() > 1):
+        torch.testing.assert_close(small[name], usual[name] * (0.25 if name.startswith("actor") else 1))

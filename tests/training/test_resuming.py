@@ -15,6 +15,7 @@ from sensorium.storage.run import RunFolder
 from sensorium.storage.tensors import read_tensors
 
 DOOM = f"""--env {HEALTH} --input gray+labels:miss=0.2,persist=3 --steps 6000 --cores 2 --set ppo.envs=4
+    --set ppo.rollout=16 --set ppo.minibatch=32
     --set network.hidden=32 --set network.memory=gru --set evaluation.every=1500 --set evaluation.episodes=2""".split()
 
 

@@ -21,7 +21,7 @@ def between(first: float, last: float, progress: float) -> float:
 
 
 class Learner(Settings):
-    """A learner's table of settings. The defaults written in a subclass are those for Doom."""
+    """A learner's table of settings. The defaults written in a subclass are those for images."""
 
     runtime: ClassVar[str]
     defaults: ClassVar[dict[str, Table]] = {}

@@ -28,6 +28,7 @@ _PAPERS: Table = {
     "evaluation_exploration": 0.05,
     "network.frames": 4,
     "network.normalise_inputs": False,
+    "network.initial_gain": 1,
 }
 
 
@@ -91,6 +92,8 @@ class DQN(Replaying, InLockstep):
             "capacity": 100_000,
             "n_step": 5,
         },
+        # Large first weights give values that vary at random between frames, and it learns more slowly.
+        "doom": {"normalise_returns": False, "network.initial_gain": 0.25},
         "atari": {
             "discount": 0.99,
             "capacity": 100_000,

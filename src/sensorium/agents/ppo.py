@@ -27,13 +27,14 @@ class PPO(LockstepActorCritic):
             "entropy": 0.003,
             "final_entropy": 0,
         },
-        "atari": {"discount": 0.99, "trace": 0.95, "rollout": 32, "epochs": 2, "entropy": 0.01, "final_entropy": 0.001},
+        "atari": {"discount": 0.99, "trace": 0.95, "minibatch": 64, "entropy": 0.01, "final_entropy": 0.001},
+        "doom": {"network.initial_gain": 0.25},
     }
 
     envs: Games = 16
-    rollout: Size = 16
-    minibatch: Size = 64
-    epochs: int = Field(default=1, ge=1, le=1000)
+    rollout: Size = 32
+    minibatch: Size = 128
+    epochs: int = Field(default=2, ge=1, le=1000)
     discount: Share = 0.98
     trace: Share = 0.85
     clip: float = Field(default=0.2, gt=0)

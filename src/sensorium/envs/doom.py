@@ -152,7 +152,7 @@ def doom_task(scenario: Scenario, features: Input[Feature]) -> Task:
         layout=sensors.layout,
         actions=spaces.Discrete(len(scenario.actions)),
         build=functools.partial(DoomEnv, scenario, features),
-        families=("images",),
+        families=("images", "doom"),
         bytes_per_game=_ENGINE_BYTES,
         facts=TaskFacts(
             score=scenario.score_meaning,

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from sensorium.layout import Arrays, Slot
 from sensorium.networks.layers import Dense, relu_
-from sensorium.networks.scaling import Scale
+from sensorium.networks.scaling import Scale, Stretch
 from sensorium.networks.settings import PRESETS, Convolution, NetworkSettings, Preset
 
 Activation = Callable[[Tensor], Tensor]
@@ -54,7 +54,7 @@ class Images(Encoder):
     mean: Tensor
     factor: Tensor
 
-    def __init__(self, scales: Mapping[str, Scale], preset: Preset, activate: Activation) -> None:
+    def __init__(self, scales: Mapping[str, Scale], preset: Preset, activate: Activation, stretch: bool) -> None:
         super().__init__()
         convolutions = preset.convolutions
         self.keys, self._scales, self._activate = list(scales), list(scales.values()), activate
@@ -77,15 +77,26 @@ class Images(Encoder):
         self._layers = list(itertools.zip_longest(self.layers, self.blocks))
         self.register_buffer("mean", self._by_block("mean"))
         self.register_buffer("factor", self._by_block("factor"))
+        shaded = not all(scale.slot.binary for scale in self._scales)
+        self.stretch = Stretch(channels, block**2) if stretch and shaded else None
 
     def calibrate(self, samples: Arrays) -> None:
         """Lays the scales out once. Each operation counts, since after the engines' turn the cache is cold."""
         self.mean.copy_(self._by_block("mean"))
         self.factor.copy_(self._by_block("factor"))
+        planes = [
+            (scale.slot, plane)
+            for key, scale in zip(self.keys, self._scales, strict=True)
+            for plane in (scale.forward(torch.from_numpy(samples[key])).unbind(1) if self.stretch else ())
+        ]
+        for channel, (slot, plane) in enumerate(planes):
+            if self.stretch and not slot.binary:
+                self.stretch.fit(channel, plane)
 
     def forward(self, dtype: torch.dtype, *images: Tensor) -> Tensor:
         x = self._blocks(torch.constant_pad_nd(torch.cat(images, 1) if len(images) > 1 else images[0], self._padding))
-        x = x.to(dtype).sub_(self.mean.to(dtype)).mul_(self.factor.to(dtype)).permute(0, 3, 1, 2)
+        x = x.to(dtype).sub_(self.mean.to(dtype)).mul_(self.factor.to(dtype))
+        x = (x if self.stretch is None else self.stretch.forward(x)).permute(0, 3, 1, 2)
         for layer, block in self._layers:
             x = self._activate(layer.forward(x))
             if block is not None:
@@ -217,7 +228,8 @@ def _encoders(scales: Mapping[str, Scale], settings: NetworkSettings) -> list[En
             others.append(Rows(key, scale, activate))
         else:
             others.append(Vector(key, scale, min(settings.width, 256), activate))
-    return list(itertools.chain((Images(stack, preset, activate) for stack in stacks.values()), others))
+    stretch = settings.stretched and settings.normalise_inputs
+    return [*(Images(stack, preset, activate, stretch) for stack in stacks.values()), *others]
 
 
 def _output_area(slot: Slot, convolutions: Sequence[Convolution]) -> int:

@@ -47,7 +47,7 @@ class Network(nn.Module):
         self.register_buffer("value_scale", torch.tensor([0.0, 1.0]))
 
     def _add_heads(self) -> dict[nn.Module, float]:
-        """Gives the size of each head's first weights, relative to other layers'."""
+        """Gives the gain of each head's first weights."""
         raise NotImplementedError
 
     @property
@@ -68,7 +68,8 @@ class Network(nn.Module):
     def _initialise(self, gains: Mapping[nn.Module, float]) -> None:
         for layer in self.modules():
             if isinstance(layer, nn.Linear | nn.Conv2d) and layer.bias is not None:
-                nn.init.normal_(layer.weight, std=gains.get(layer, 1) / layer.weight[0].numel() ** 0.5)
+                gain = gains.get(layer, self.settings.initial_gain)
+                nn.init.normal_(layer.weight, std=gain / layer.weight[0].numel() ** 0.5)
                 nn.init.zeros_(layer.bias)
 
     def towers(self) -> list[Tower]:

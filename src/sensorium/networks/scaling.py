@@ -4,12 +4,15 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn import functional
 
 from sensorium.layout import Slot
 
 _LIMIT = 10
 _LEAST_IMAGE_DEVIATION = 255 / _LIMIT
 """A class that random play hardly ever shows must not get a huge scale."""
+_TAIL, _TAIL_WEIGHT = 2.0, 2
+_LEAST_TAIL_DEVIATION = 0.1
 
 
 class Scale(nn.Module):
@@ -53,3 +56,33 @@ class Scale(nn.Module):
 
     def forward(self, values: Tensor) -> Tensor:
         return (values - self.mean).mul_(self.factor)
+
+
+class Stretch(nn.Module):
+    """For scaled images: what lies over 2 deviations from the mean is stretched until it has most of the variance.
+
+    Small things that stand out hold almost none of an image's variance, so that textures would drown their gradient.
+    The map rises strictly, and so loses nothing. Until it is fitted, and for a binary channel, it changes nothing.
+    """
+
+    whole: Tensor
+    tail: Tensor
+
+    def __init__(self, channels: int, repeats: int) -> None:
+        """Each channel takes up `repeats` neighbouring places of the last axis."""
+        super().__init__()
+        self._repeats = repeats
+        self.register_buffer("whole", torch.ones(channels * repeats))
+        self.register_buffer("tail", torch.zeros(channels * repeats))
+
+    def fit(self, channel: int, scaled: Tensor) -> None:
+        deviation, tails = scaled.std().item(), functional.softshrink(scaled, _TAIL)
+        if deviation > 0 and tails.any():
+            gain = _TAIL_WEIGHT / max(tails.std().item(), _LEAST_TAIL_DEVIATION)
+            shrink = deviation / (scaled + gain * tails).std().item()
+            places = slice(channel * self._repeats, (channel + 1) * self._repeats)
+            self.whole[places], self.tail[places] = shrink, shrink * gain
+
+    def forward(self, scaled: Tensor) -> Tensor:
+        tails = functional.softshrink(scaled, _TAIL)
+        return scaled.mul_(self.whole.to(scaled.dtype)).addcmul_(tails, self.tail.to(scaled.dtype))

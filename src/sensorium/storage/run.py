@@ -21,7 +21,7 @@ RECORD = "run.json"
 CHECKPOINTS, CHECKPOINT_PARTS = "checkpoint-*.safetensors", "checkpoint.*.safetensors"
 _ADDED_SETTINGS: dict[str, dict[str, Any]] = {
     "doom": {"own_kills": False},
-    "network": {"frames": 1},
+    "network": {"frames": 1, "stretch_tails": False, "initial_gain": 1.0},
     "ppo": {"optimizer": "adam", "reward_clip": 0.0},
     "ga3c": {"optimizer": "adam", "reward_clip": 0.0, "normalise_returns": False, "balance": False},
 }

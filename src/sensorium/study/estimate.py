@@ -11,6 +11,7 @@ from sensorium.training.display import run_with_display
 from sensorium.training.placing import check_place
 from sensorium.training.probe import Costs, ProbeJob
 from sensorium.training.resolving import Offer
+from sensorium.training.sizing import replay_bytes
 from sensorium.training.train_job import TrainJob
 
 _MOST_PROBES = 6
@@ -40,7 +41,7 @@ def estimate(jobs: Sequence[TrainJob], cores: int, at_once: int) -> str:
         own = cost.start + left * cost.step, episodes * cost.episode
         training, evaluation = training + own[0], evaluation + own[1]
         heapq.heapreplace(ends, ends[0] + sum(own) / config.run.cores)
-        memory = max(memory, cost.memory_bytes + config.replay_bytes())
+        memory = max(memory, cost.memory_bytes + replay_bytes(config))
     return (
         f"Estimate from a few seconds of {len(probes)} of {len(cells)} cells on this machine: "
         f"{_hours(training)} core-hours of training, and {_hours(evaluation)} of evaluation, "

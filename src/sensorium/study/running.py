@@ -20,6 +20,7 @@ from sensorium.training.channel import Job, Outcome
 from sensorium.training.config import MOST_RUNS_ON_A_GPU
 from sensorium.training.display import run_with_display
 from sensorium.training.placing import check_place, train_all
+from sensorium.training.sizing import memory_bytes
 from sensorium.training.train_job import TrainJob
 
 
@@ -35,7 +36,7 @@ class StudyResult:
 class Study:
     def __init__(self, plan: Plan, cores: int, cluster: Cluster | None, shard: Shard) -> None:
         self._plan, self._tuner, self._cores, self._cluster, self._shard = plan, Tuner(plan), cores, cluster, shard
-        self._memory = max(config.memory_bytes() for config in plan.configs)
+        self._memory = max(memory_bytes(config) for config in plan.configs)
         self._cores_per_run = max(config.run.cores for config in plan.configs)
         self._at_once = max(1, min(cores // self._cores_per_run, cgroup.memory_bytes() // self._memory))
         if cluster:

@@ -12,14 +12,11 @@ from pydantic import Field
 
 from sensorium.agents import AGENTS, Learner
 from sensorium.agents.base import NetworkLearner
-from sensorium.agents.dqn import Replaying
-from sensorium.agents.tabular.table import count_states
 from sensorium.doom.loading import DoomSettings
 from sensorium.envs.loading import Source
 from sensorium.envs.task import Task
 from sensorium.features.predicted import Predicted
 from sensorium.networks.settings import NetworkSettings
-from sensorium.replay.memory import Design
 from sensorium.settings import Count, Settings, Table, parse
 from sensorium.storage.run import RunFolder, RunRecord
 from sensorium.system import machine
@@ -34,7 +31,6 @@ EVALUATION_GAMES = 16
 """The most that one core plays at once."""
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Steps = Annotated[Count, Field(ge=1, le=10**12)]
-_MEGABYTE = 2**20
 
 
 class RunSettings(Settings):
@@ -140,7 +136,8 @@ class RunConfig:
         return [name for name, digest in self.code().items() if earlier.code.get(name, digest) != digest]
 
     def table(self) -> Table:
-        network = self.network.model_dump() | {"hidden": self.network.width, "layer_norm": self.network.normed}
+        own = self.network
+        network = own.model_dump() | {"hidden": own.width, "layer_norm": own.normed, "stretch_tails": own.stretched}
         tables = {
             "evaluation": self.evaluation.model_dump(),
             "network": network if isinstance(self.learner, NetworkLearner) else {},
@@ -169,39 +166,3 @@ class RunConfig:
             versions=machine.versions(),
             hardware=machine.hardware(),
         )
-
-    def replay_design(self, games: int) -> Design:
-        """With the part of the capacity that falls to so many of the run's games."""
-        learner = self.learner
-        assert isinstance(learner, Replaying)
-        return Design(
-            self.task.layout,
-            -(-min(learner.capacity, self.run.steps) * games // learner.games),
-            games,
-            self.network.frames,
-            learner.n_step,
-            learner.priority,
-            learner.eviction == "least_surprising",
-            learner.heads,
-            learner.head_share,
-            self.run.seed,
-        )
-
-    def replay_bytes(self) -> int:
-        return self.replay_design(self.learner.games).bytes if isinstance(self.learner, Replaying) else 0
-
-    def memory_bytes(self) -> int:
-        """A rough upper estimate."""
-        task, learner, width = self.task, self.learner, self.network.width
-        processes = max(self.run.cores, learner.processes)
-        games = learner.games + min(self.evaluation.episodes, self.run.cores * EVALUATION_GAMES)
-        fixed = (300 + 100 * processes) * _MEGABYTE + games * task.bytes_per_game
-        if not isinstance(learner, NetworkLearner):
-            return fixed + 32 * count_states(task.layout) * (learner.distribution(task.actions).outputs + 1)
-        seen = task.observation_bytes * self.network.frames
-        weights = 4 * width * (task.observation_bytes + (8 * width if self.network.memory != "none" else 0))
-        # Activations and their gradients take some tens of bytes for each byte of observation.
-        learning = learner.batch_size * (32 * seen + 16 * width)
-        calibration = 16 * CALIBRATION_STEPS * seen * self.network.normalise_inputs
-        experience = learner.transitions_held * (seen + 100) + self.replay_bytes()
-        return fixed + (4 + 2 * processes) * weights + max(learning + experience, calibration)

@@ -9,7 +9,7 @@ from sensorium.agents.base import NetworkLearner
 from sensorium.envs.task import Task
 from sensorium.settings import Table, flatten, override
 
-_ATARI = {"reward_clip": 1, "network.frames": 4}
+_ATARI = {"reward_clip": 1, "network.frames": 4, "network.stretch_tails": False}
 _SMALL_FOR_VECTORS = {"network.hidden": 64}
 _RATES = ("learning_rate", "final_learning_rate")
 _FALLING = ("learning_rate", "entropy", "exploration")
@@ -54,7 +54,7 @@ def followers(key: str) -> list[str]:
     """The settings whose defaults follow from this one, and so cannot be kept when a study varies it."""
     table, _, name = key.partition(".")
     direct = {
-        "network.preset": ["network.hidden", "network.layer_norm"],
+        "network.preset": ["network.hidden", "network.layer_norm", "network.stretch_tails"],
         "steps": ["evaluation.every", *(f"{agent}.warm_up" for agent in AGENTS)],
     }.get(key, [])
     if kind := AGENTS.get(table):

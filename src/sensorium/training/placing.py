@@ -14,7 +14,8 @@ from sensorium.training.channel import Outcome
 from sensorium.training.config import RunConfig
 from sensorium.training.display import showing
 from sensorium.training.game import surviving
-from sensorium.training.resolving import check_device, check_memory
+from sensorium.training.resolving import check_device
+from sensorium.training.sizing import check_memory
 from sensorium.training.supervisor import run_jobs
 from sensorium.training.train_job import TrainJob
 

@@ -254,11 +254,3 @@ def _check_limits(config: RunConfig) -> None:
         raise UserError(f"That makes {config.learner.games:,} games in a run, and the limit is {MOST_GAMES:,}.")
     if config.evaluation.episodes and (count := config.run.steps // config.evaluation.every) > MOST_EVALUATIONS:
         raise UserError(f"evaluation.every makes {count:,} evaluations, and the limit is {MOST_EVALUATIONS:,}.")
-
-
-def check_memory(config: RunConfig, there: int) -> None:
-    if (needed := config.memory_bytes()) > there:
-        raise UserError(
-            f"One run would need about {needed / 2**30:.1f} GB of memory, and there are {there / 2**30:.1f} GB. "
-            "Use fewer games, shorter rollouts, a smaller network or a smaller replay."
-        )

@@ -23,6 +23,7 @@ from sensorium.training.cluster import mirror
 from sensorium.training.cluster.bundle import Bundle
 from sensorium.training.cluster.host import Host, News
 from sensorium.training.config import MOST_RUNS_ON_A_GPU
+from sensorium.training.sizing import memory_bytes
 from sensorium.training.supervisor import GRACE_SECONDS, Attempts, Listener
 from sensorium.training.train_job import TrainJob
 
@@ -38,7 +39,7 @@ class _Placed:
         remove_partial_files(folder)
         files = [(name, ray.put((folder / name).read_bytes())) for name in mirror.names_in(folder)]
         gpus = 0 if run.device == "cpu" else 1 / MOST_RUNS_ON_A_GPU
-        self.host = _HOST.options(num_cpus=run.cores, num_gpus=gpus, memory=job.config.memory_bytes()).remote()
+        self.host = _HOST.options(num_cpus=run.cores, num_gpus=gpus, memory=memory_bytes(job.config)).remote()
         self.asked = self.host.start.remote(job, bundle, files)
 
     def receive(self) -> News:
@@ -155,7 +156,7 @@ def _answered(placed: list[_Placed], seconds: float = 1) -> list[_Placed]:
 
 
 def _needs(job: TrainJob) -> str:
-    run, gigabytes = job.config.run, job.config.memory_bytes() / 2**30
+    run, gigabytes = job.config.run, memory_bytes(job.config) / 2**30
     return f"{run.cores} free cores{', a GPU' * (run.device != 'cpu')} and {gigabytes:.1f} GB"
 
 

@@ -25,9 +25,7 @@ class Lockstep(NetworkRuntime):
         super().__init__(setup)
         assert isinstance(setup.learner, InLockstep)
         self._games, self._rollout = setup.learner.envs, setup.learner.rollout
-        # Each member needs a sequence of its own in every batch, and with a memory that is a whole rollout.
-        sequences = setup.learner.batch_size // (1 if setup.config.network.memory == "none" else self._rollout)
-        self.groups = shares(self._games, min(setup.config.run.cores, self._games, max(1, sequences)))
+        self.groups = shares(self._games, min(setup.config.run.cores, self._games))
         self.stride = self._games * self._rollout
         self._rollouts_per_turn = 1
 
@@ -69,6 +67,9 @@ class LockstepOnCores(Lockstep):
     def __init__(self, setup: Setup, method: type[Trainer]) -> None:
         super().__init__(setup)
         self.take(network := setup.network())
+        # Each member needs a sequence of its own in every batch, and with a memory that is a whole rollout.
+        sequences = self.trainee.learner.batch_size // (self._rollout if network.memory.size else 1)
+        self.groups = shares(self._games, min(len(self.groups), max(1, sequences)))
         team, weights = Team(len(self.groups)), self.trainee.weights
         gradients = flat_zeros((team.size, weights.size), weights.device)
         self.crew = Crew(

@@ -13,6 +13,7 @@ from sensorium.storage.checkpoints import Checkpoint
 from sensorium.system.team import shares
 from sensorium.training.objective import pieces, to_device
 from sensorium.training.runtimes.trainer import Trainer
+from sensorium.training.sizing import replay_design
 from sensorium.training.targets import lesson
 
 
@@ -23,7 +24,7 @@ class Rehearsal(Trainer):
 
     @functools.cached_property
     def _replay(self) -> Replay:
-        return Replay(self._setup.config.replay_design(len(self._games)))
+        return Replay(replay_design(self._setup.config, len(self._games)))
 
     @functools.cached_property
     def _archive(self) -> Archive:

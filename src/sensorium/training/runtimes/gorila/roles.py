@@ -22,6 +22,7 @@ from sensorium.training.models import Shape
 from sensorium.training.objective import Objective, normalise_returns, pieces, to_device
 from sensorium.training.player import Episode
 from sensorium.training.runtimes.base import Trainee, prepare_process
+from sensorium.training.sizing import replay_design
 from sensorium.training.targets import lesson
 
 
@@ -99,7 +100,7 @@ class Remembering(Role):
 
     def _begin(self, *details: Any) -> None:
         games, number, steps = details
-        self._replay = Replay(self._config.replay_design(games)) if games else None
+        self._replay = Replay(replay_design(self._config, games)) if games else None
         self._rng = seeds.generator(self._config.run.seed, seeds.Stream.LEARNING, steps, number)
 
     def add(self, stretch: Stretch) -> None:
