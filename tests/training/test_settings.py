@@ -34,6 +34,12 @@ def test_a_schedule_that_starts_at_zero_stays_there(agent, key):
     assert getattr(configure(HEALTH, agent, **{key: 0}).learner, f"final_{key}") == 0
 
 
+def test_only_the_small_network_on_doom_starts_with_small_weights():
+    configs = [configure(HEALTH, "ppo"), configure(HEALTH, "ppo", network={"preset": "nature"})]
+    configs += [configure(HEALTH, "dqn", preset="2015"), configure("CartPole-v1", "dqn")]
+    assert [config.network.initial_gain for config in configs] == [0.25, 1, 1, 1]
+
+
 def test_only_new_training_on_deathmatchs_own_reward_leaves_out_other_kills(tmp_path):
     def own_kills(kept=None, **table):
         return resolve({"env": DEATHMATCH} | table, tmp_path, kept or {}).source.scenario().own_kills

@@ -28,7 +28,6 @@ _PAPERS: Table = {
     "evaluation_exploration": 0.05,
     "network.frames": 4,
     "network.normalise_inputs": False,
-    "network.initial_gain": 1,
 }
 
 

@@ -42,6 +42,8 @@ def defaults(agent: str, task: Task, steps: int, chosen: Mapping[str, Any]) -> T
     if factor := _RATE_FACTORS.get(_word(flat, f"{agent}.optimizer")):
         own |= {key: float(f"{factor * own[key]:.3g}") for key in _RATES if key in own}
     own |= kind.presets.get(_word(flat, f"{agent}.preset"), {})
+    if _word(own | flat, "network.preset") not in ("", "small"):
+        own.pop("network.initial_gain", None)  # Without layer norm, a small gain shrinks the signal at every layer.
     for key in _FALLING:
         if f"final_{key}" in own and isinstance(first := flat.get(f"{agent}.{key}"), int | float):
             own[f"final_{key}"] = max(0, min(own[f"final_{key}"], float(first)))
@@ -54,7 +56,7 @@ def followers(key: str) -> list[str]:
     """The settings whose defaults follow from this one, and so cannot be kept when a study varies it."""
     table, _, name = key.partition(".")
     direct = {
-        "network.preset": ["network.hidden", "network.layer_norm", "network.stretch_tails"],
+        "network.preset": ["network.hidden", "network.layer_norm", "network.stretch_tails", "network.initial_gain"],
         "steps": ["evaluation.every", *(f"{agent}.warm_up" for agent in AGENTS)],
     }.get(key, [])
     if kind := AGENTS.get(table):
