@@ -12,7 +12,7 @@ from sensorium.networks.layers import Dense, relu_
 from sensorium.networks.model import ActorCriticNetwork
 from sensorium.networks.optimizer import Optimizer
 from sensorium.networks.predictor import FixedPredictor, Predictor
-from sensorium.networks.scaling import Stretch
+from sensorium.networks.scaling import TailStretch
 from sensorium.networks.settings import NetworkSettings
 from sensorium.networks.weights import Weights
 from sensorium.training.evaluation import random_observations
@@ -159,7 +159,7 @@ def test_bfloat16_and_the_fixed_batch_agree_with_the_plain_network():
 def test_stretching_keeps_order_and_deviation_and_gives_rare_pixels_the_weight():
     image = torch.randn(100_000, generator=torch.Generator().manual_seed(0)).clamp(-2, 2)
     image[:300] = 6
-    stretch = Stretch(channels=2, repeats=1)
+    stretch = TailStretch(channels=2, repeats=1)
     stretch.fit(0, image)
     fitted, untouched = stretch(torch.stack([image, image], 1)).T
     assert torch.equal(untouched, image)

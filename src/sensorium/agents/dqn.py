@@ -91,7 +91,7 @@ class DQN(Replaying, InLockstep):
             "capacity": 100_000,
             "n_step": 5,
         },
-        # Large first weights give values that vary at random between frames, and it learns more slowly.
+        # With either at its usual value, it learns from gray markedly more slowly.
         "doom": {"normalise_returns": False, "network.initial_gain": 0.25},
         "atari": {
             "discount": 0.99,

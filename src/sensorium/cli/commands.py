@@ -48,7 +48,9 @@ def study(
     result = sensorium.run_study(spec, out, **options)
     print(f"{result.verdict}\n\nReport: {result.report.absolute()}")
     if result.failures:
-        raise RunError(f"{len(result.failures)} of the runs. The report gives the cause, and a run's log.txt the details of a crash.")
+        raise RunError(
+            f"{len(result.failures)} of the runs. The report gives the cause, and a run's log.txt the details of a crash."
+        )
 
 
 @app.command()

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from sensorium.layout import Arrays, Slot
 from sensorium.networks.layers import Dense, relu_
-from sensorium.networks.scaling import Scale, Stretch
+from sensorium.networks.scaling import Scale, TailStretch
 from sensorium.networks.settings import PRESETS, Convolution, NetworkSettings, Preset
 
 Activation = Callable[[Tensor], Tensor]
@@ -78,7 +78,7 @@ class Images(Encoder):
         self.register_buffer("mean", self._by_block("mean"))
         self.register_buffer("factor", self._by_block("factor"))
         shaded = not all(scale.slot.binary for scale in self._scales)
-        self.stretch = Stretch(channels, block**2) if stretch and shaded else None
+        self.stretch = TailStretch(channels, block**2) if stretch and shaded else None
 
     def calibrate(self, samples: Arrays) -> None:
         """Lays the scales out once. Each operation counts, since after the engines' turn the cache is cold."""

@@ -58,7 +58,7 @@ class Scale(nn.Module):
         return (values - self.mean).mul_(self.factor)
 
 
-class Stretch(nn.Module):
+class TailStretch(nn.Module):
     """For scaled images: what lies over 2 deviations from the mean is stretched until it has most of the variance.
 
     Small things that stand out hold almost none of an image's variance, so that textures would drown their gradient.
