@@ -49,7 +49,7 @@ def study(
     print(f"{result.verdict}\n\nReport: {result.report.absolute()}")
     if result.failures:
         raise RunError(
-            f"{len(result.failures)} of the runs. The report gives the cause, and a run's log.txt the details of a crash."
+            f"{len(result.failures)} of the runs. The report gives the cause, and log.txt a crash's details."
         )
 
 
