@@ -171,9 +171,11 @@ def test_nothing_outlives_a_killed_program(tmp_path):
         instance = process.stdout.readline().strip()
         family = psutil.Process(process.pid).children(recursive=True)
         assert "vizdoom" in [member.name() for member in family]
+        assert any(tmp_path.iterdir())
         process.kill()
-    wait_until(lambda: all(map(has_ended, family)), seconds=10)
-    assert not [*Path("/dev/shm").glob(f"*{instance}*"), *tmp_path.iterdir()]
+    # The janitor is no child of the program, and removes the folder only after it has ended the engine.
+    wait_until(lambda: all(map(has_ended, family)) and not any(tmp_path.iterdir()), seconds=10)
+    assert not [*Path("/dev/shm").glob(f"*{instance}*")]
 
 
 @pytest.mark.parametrize("name", STOCK_SCENARIOS)
