@@ -10,7 +10,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import sensorium
 from sensorium import UserError
-from sensorium.storage.run import RunFolder
+from sensorium.storage.run import RunFolder, TransferRecord
+from sensorium.storage.tensors import read_tensors, write_tensors
+from sensorium.training.trained import Trained
 
 TRAIN = f"train --env {HEALTH} --input labels+gray --steps 1k --cores 1 --set ppo.envs=4".split()
 TRAIN += ["--set=evaluation.episodes=3", "--set=evaluation.every=500", "--set=tensorboard=true"]
@@ -118,3 +120,12 @@ def test_learned_perception_is_an_input_like_any_other(make, tmp_path):
     with policy.make_env() as env:
         assert env.action_space.contains(policy(env.reset(seed=0)[0]))
     assert "2,000 frames" in sensorium.build_report(run.folder).path.read_text()
+
+    folder, (weights, facts) = RunFolder(run.folder), read_tensors(run.folder / "predicted_depth.safetensors")
+    for score in (1, 2):
+        write_tensors(model, {name: array + score for name, array in weights.items()}, facts)
+        Trained(folder, None, {"predicted_depth": str(model)}).keep_transfer([score])
+    Trained(folder).keep_transfer([3])
+    kept = [TransferRecord.read(file) for file in folder.transfer_folder.iterdir()]
+    assert sorted(record.score for record in kept) == [1, 2]
+    assert len({record.input for record in kept}) == 2

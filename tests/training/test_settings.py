@@ -14,6 +14,7 @@ from sensorium.storage.run import RunFolder, RunRecord
 from sensorium.storage.study import StudyFolder
 from sensorium.study.plan import Plan
 from sensorium.study.spec import load_spec
+from sensorium.training.config import RunConfig
 from sensorium.training.continuity import kept_settings
 from sensorium.training.resolving import resolve
 from sensorium.training.trained import Trained
@@ -79,3 +80,16 @@ def test_scores_with_edited_code_are_flagged_and_stay_out_of_the_report(tmp_path
     edited.warn_of_edits()
     assert len(list(run.transfer_folder.iterdir())) == 1
     assert "edges.py has changed" in capsys.readouterr().err
+
+
+def test_a_run_finds_its_own_code_after_it_moves_alone_or_with_its_project(tmp_path):
+    (tmp_path / "old").mkdir()
+    (code := tmp_path / "old/mine.py").touch()
+    settings = {"imports": [str(code)], "evaluation.episodes": 0}
+    sensorium.train(
+        "FrozenLake-v1", agent="q_learning", steps=10, out=tmp_path / "old/runs/one", settings=settings, quiet=True
+    )
+    alone = shutil.copytree(tmp_path / "old/runs/one", tmp_path / "alone")
+    assert RunConfig.of_run(RunFolder(alone)).source.files == {"mine.py": str(code)}
+    moved = (tmp_path / "old").rename(tmp_path / "new")
+    assert len(sensorium.evaluate(moved / "runs/one", 2, cores=1, quiet=True).scores) == 2

@@ -52,6 +52,10 @@ def slug(text: str) -> str:
     return f"{plain}-{hashlib.sha256(text.encode(errors='surrogatepass')).hexdigest()[:8]}".lstrip("-")
 
 
+def sha256(file: Path | str) -> str:
+    return hashlib.sha256(Path(file).read_bytes()).hexdigest()
+
+
 def remove_partial_files(folder: Path) -> None:
     """Clear what a killed writer left. Only the holder of the folder's lock may call this."""
     for path in folder.glob(".*.partial"):

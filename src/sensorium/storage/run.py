@@ -51,6 +51,8 @@ class RunRecord(Record):
     """The dotted keys that the user set. The rest of the config is defaults, which the run keeps."""
     files: dict[str, str] = {}
     """Where the user's own scenario, code and models lay, by the names that the config has for them."""
+    ways: dict[str, str] = {}
+    """From the run's folder to each of them, for when the project has moved."""
     code: dict[str, str] = {}
     """The SHA-256 of each of those Python files."""
     swept: dict[str, Any] = {}
@@ -74,6 +76,16 @@ class RunRecord(Record):
         config = self.config | ({"doom": self.config.get("doom", {})} if self.task.map_sha256 else {})
         self.config = config | {name: added | config[name] for name, added in _ADDED_SETTINGS.items() if name in config}
         return self
+
+    def with_files(self, files: Mapping[str, str], folder: Path) -> Self:
+        ways = {name: os.path.relpath(file, folder.resolve()) for name, file in files.items()}
+        return self.model_copy(update={"files": dict(files), "ways": ways})
+
+    def files_from(self, folder: Path) -> dict[str, str]:
+        """Where they lay, unless they are gone from there and have moved along with the run's folder."""
+        moved = {name: (folder.resolve() / way).resolve() for name, way in self.ways.items()}
+        found = {name: str(file) for name, file in moved.items() if file.is_file()}
+        return {name: file if Path(file).is_file() else found.get(name, file) for name, file in self.files.items()}
 
 
 class TransferRecord(Record):

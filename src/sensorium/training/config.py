@@ -2,10 +2,8 @@
 
 import dataclasses
 import functools
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
@@ -18,6 +16,7 @@ from sensorium.envs.task import Task
 from sensorium.features.predicted import Predicted
 from sensorium.networks.settings import NetworkSettings
 from sensorium.settings import Count, Settings, Table, parse
+from sensorium.storage.files import sha256
 from sensorium.storage.run import RunFolder, RunRecord
 from sensorium.system import machine
 from sensorium.system.cluster import seclude
@@ -86,7 +85,7 @@ class RunConfig:
             parse(NetworkSettings, table.get("network", {}), "network"),
             parse(AGENTS[run.agent], table[run.agent], run.agent),
             parse(PerceptionSettings, table.get("perception", {}), "perception"),
-            Source(run.env, doom, tuple(table.get("imports", ())), record.files),
+            Source(run.env, doom, tuple(table.get("imports", ())), record.files_from(folder.path)),
             tuple(record.given),
             record.swept,
         ).with_models_of(folder)
@@ -127,10 +126,8 @@ class RunConfig:
 
     def code(self) -> dict[str, str]:
         """The SHA-256 of each of the user's Python files, if the task runs any of their code."""
-        files = {name: Path(file) for name, file in self.source.files.items() if name.endswith(".py")}
-        return {
-            name: hashlib.sha256(file.read_bytes()).hexdigest() for name, file in files.items() if self.task.foreign
-        }
+        files = self.source.files if self.task.foreign else {}
+        return {name: sha256(file) for name, file in files.items() if name.endswith(".py")}
 
     def edited_since(self, earlier: RunRecord) -> list[str]:
         return [name for name, digest in self.code().items() if earlier.code.get(name, digest) != digest]

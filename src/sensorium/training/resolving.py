@@ -1,7 +1,6 @@
 """From what a user wrote to a run's config: defaults filled in, and every mistake found before anything starts."""
 
 import dataclasses
-import hashlib
 import importlib.util
 import re
 from collections.abc import Mapping
@@ -21,6 +20,7 @@ from sensorium.envs.task import Task
 from sensorium.errors import UserError, unknown
 from sensorium.networks.settings import NetworkSettings
 from sensorium.settings import Settings, check_table, flatten, override, parse
+from sensorium.storage.files import sha256
 from sensorium.storage.perception import PerceptionRecord
 from sensorium.storage.run import IDENTITY
 from sensorium.system import machine
@@ -150,7 +150,7 @@ def resolve(table: Mapping[str, Any], base: Path, kept: Mapping[str, Any], offer
     if isinstance(evaluation, Mapping):
         evaluation = {"every": -(-run.steps // 10), **evaluation}
     digests = {
-        name.removeprefix("predicted_"): hashlib.sha256(Path(file).read_bytes()).hexdigest()
+        name.removeprefix("predicted_"): sha256(file)
         for name, file in source.files.items()
         if name in ("predicted_labels", "predicted_depth")
     }

@@ -72,7 +72,7 @@ class TrainJob:
 
     def note_failure(self, cause: str) -> None:
         with contextlib.suppress(BusyError, UserError), self.lock():
-            record = self.earlier() or self.config.record()
+            record = self.earlier() or self._record_after(None)
             if record.status != "done":
                 record.status, record.error = "failed", cause
                 record.write(self.folder.record_file)
@@ -91,7 +91,7 @@ class TrainJob:
             lock.release()
 
     def _record_after(self, earlier: RunRecord | None) -> RunRecord:
-        record = self.config.record()
+        record = self.config.record().with_files(self.config.source.files, self.folder.path)
         if earlier:
             record.steps, record.train_seconds, record.notes = earlier.steps, earlier.train_seconds, earlier.notes
             before, now = earlier.versions | earlier.hardware, record.versions | record.hardware

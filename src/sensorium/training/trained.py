@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 from sensorium.agents.tabular.base import Tabular
 from sensorium.errors import UserError
+from sensorium.features.predicted import Predicted
 from sensorium.layout import Arrays, counterparts
-from sensorium.storage.files import slug
+from sensorium.storage.files import sha256, slug
 from sensorium.storage.run import RunFolder, TransferRecord
 from sensorium.storage.tensors import read_tensors
 from sensorium.system import machine
@@ -35,6 +36,12 @@ class Trained:
         self._deployed = own.input.deployed()
         offered = self.config.source.task(input).input.deployed() if input else self._deployed
         self.task = self.config.source.playable(str(offered))
+        self._other_models = [
+            digest[:8]
+            for name, part in self.task.input.parts
+            if isinstance(part, Predicted)
+            and (digest := sha256(self.config.source.files[name])) != _digest_of_own(folder, name)
+        ]
         is_table = isinstance(self.config.learner, Tabular)
         keys = counterparts(own.layout, self.task.layout)
         needed = [(slot.kind, slot.shape, slot.factors * is_table) for slot in map(own.layout.__getitem__, keys)]
@@ -67,8 +74,12 @@ class Trained:
         return Candidate(self.task, dataclasses.replace(Shape.of(self.config), precision=precision), run.seed)
 
     @property
+    def _seen(self) -> str:
+        return " with model ".join([str(self.task.input), *self._other_models])
+
+    @property
     def transfer_file(self) -> Path:
-        return self.folder.transfer_folder / f"{slug(str(self.task.input))}.json"
+        return self.folder.transfer_folder / f"{slug(self._seen)}.json"
 
     def transfer_episodes(self) -> int:
         return len(TransferRecord.read(self.transfer_file).scores) if self.transfer_file.exists() else 0
@@ -76,13 +87,16 @@ class Trained:
     def keep_transfer(self, scores: list[float]) -> None:
         """Scores on another input go into the report. Those from more episodes are never replaced by fewer."""
         file = self.transfer_file
-        if self.task.input == self._deployed or self._edited or not os.access(self.folder.path, os.W_OK):
+        if self._seen == str(self._deployed) or self._edited or not os.access(self.folder.path, os.W_OK):
             return
         if self.transfer_episodes() > len(scores):
             return
-        own = self._deployed.options()
+        # With another model, the scores are no point on the line of an option.
+        own = {} if self._other_models else self._deployed.options()
         options = {key: value for key, value in self.task.input.options().items() if own.get(key, value) != value}
         file.parent.mkdir(exist_ok=True)
-        TransferRecord(
-            input=str(self.task.input), options=options, score=statistics.fmean(scores), scores=scores
-        ).write(file)
+        TransferRecord(input=self._seen, options=options, score=statistics.fmean(scores), scores=scores).write(file)
+
+
+def _digest_of_own(folder: RunFolder, feature: str) -> str | None:
+    return sha256(file) if (file := folder.model_file(feature)).is_file() else None

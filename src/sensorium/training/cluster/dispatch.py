@@ -67,8 +67,7 @@ class _Placed:
         if name != RECORD:
             return content
         record = RunRecord.model_validate_json(content)
-        record.files = dict(self.job.config.source.files)
-        return record.text().encode()
+        return record.with_files(self.job.config.source.files, self.job.folder.path).text().encode()
 
 
 def run_on_cluster(jobs: Sequence[TrainJob], cluster: Cluster, listener: Listener) -> list[Outcome]:
