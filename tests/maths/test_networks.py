@@ -92,17 +92,19 @@ def test_updates_in_parts_equal_pytorchs_adam():
 @pytest.mark.parametrize("memory", ["gru", "lstm"])
 def test_an_unroll_equals_acting_step_by_step_across_resets(memory):
     layout = {"seen": Slot("vector", spaces.Box(-1, 1, (3,)))}
-    network, seen = network_for(layout, memory=memory, hidden=8), tensors(samples(layout, 10))["seen"].view(2, 5, 3)
-    first = torch.tensor([[0, 0, 1, 0, 0], [0, 1, 0, 0, 1]], dtype=torch.bool)
+    network, seen = network_for(layout, memory=memory, hidden=8), tensors(samples(layout, 32))["seen"].view(2, 16, 3)
+    first = torch.zeros(2, 16, dtype=torch.bool)
+    first[0, [2, 10]] = first[1, [0, 1, 4]] = True  # Stretches of 1, 1, 2, 6 and 6 steps.
     state = start = torch.ones(2, network.memory.size)
     values = []
-    for step in range(5):
+    for step in range(16):
         output = network({"seen": seen[:, step]}, state * ~first[:, step, None])
         state = output.memory
         values.append(output.value)
-    torch.testing.assert_close(
-        network({"seen": seen.flatten(0, 1)}, start, first).value, torch.stack(values, 1).flatten()
-    )
+    unrolled, stepwise = network({"seen": seen.flatten(0, 1)}, start, first), torch.stack(values, 1).flatten()
+    torch.testing.assert_close((unrolled.value, unrolled.memory), (stepwise, state))
+    weights = list(network.memory.parameters())
+    torch.testing.assert_close(*(torch.autograd.grad(value.sum(), weights) for value in (unrolled.value, stepwise)))
 
 
 def test_every_feature_reaches_the_policy_at_about_unit_size():

@@ -38,6 +38,18 @@ def test_steps_stay_aligned_and_none_spans_two_episodes(memory_size, keep_predic
     assert ends == finished > 50
 
 
+def test_the_critics_trace_changes_its_targets_and_leaves_the_advantages():
+    def columns(**traces):
+        actor = Actor(configure("Stamped-v0", "ppo", **traces), range(4), Behaviour(fake_policy, Categorical(3), 0))
+        actor.start([])
+        return actor.collect(7, 0)[0].columns
+
+    short, mixed, long = columns(trace=0), columns(trace=0, value_trace=1), columns(trace=1)
+    assert np.array_equal(mixed["advantages"], short["advantages"])
+    assert np.array_equal(mixed["returns"], long["returns"])
+    assert not np.array_equal(short["returns"], long["returns"])
+
+
 def test_the_training_queue_loses_and_repeats_nothing():
     queue, taken = TrainingQueue(batch=32, check=lambda: None), []
 

@@ -107,6 +107,10 @@ class OnPolicy(NetworkLearner):
 
     trace: Share = 1
 
+    @property
+    def trace_for_values(self) -> float:
+        return self.trace
+
 
 class InLockstep(NetworkLearner):
     """Every game plays a rollout with the same weights, and then it learns."""

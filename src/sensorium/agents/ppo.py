@@ -37,12 +37,18 @@ class PPO(LockstepActorCritic):
     epochs: int = Field(default=2, ge=1, le=1000)
     discount: Share = 0.98
     trace: Share = 0.85
+    value_trace: Share | None = None
+    """λ of the critic's targets, where that is not the advantages' `trace`."""
     clip: float = Field(default=0.2, gt=0)
     learning_rate: Rate = 7e-4
     final_learning_rate: Rate = 1e-5
     entropy: Rate = 0.05
     final_entropy: Rate = 0.005
     max_gradient_norm: Rate = 1
+
+    @property
+    def trace_for_values(self) -> float:
+        return self.trace if self.value_trace is None else self.value_trace
 
     @property
     def passes(self) -> int:

@@ -22,7 +22,7 @@ CHECKPOINTS, CHECKPOINT_PARTS = "checkpoint-*.safetensors", "checkpoint.*.safete
 _ADDED_SETTINGS: dict[str, dict[str, Any]] = {
     "doom": {"own_kills": False},
     "network": {"frames": 1, "stretch_tails": False, "initial_gain": 1.0},
-    "ppo": {"optimizer": "adam", "reward_clip": 0.0},
+    "ppo": {"optimizer": "adam", "reward_clip": 0.0, "value_trace": None},
     "ga3c": {"optimizer": "adam", "reward_clip": 0.0, "normalise_returns": False, "balance": False},
 }
 """What a run behaved by that was stored before these settings existed."""

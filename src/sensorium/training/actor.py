@@ -78,13 +78,16 @@ class Actor(Games):
         for (row, t), last in stretch.cut_short.items():
             alone = {key: array[None] for key, array in last.items()}
             next_values[t, row] = player.predict(alone, played[t].prediction.memory[[row]]).value[0]
-        returns = lambda_returns(
-            stretch.rewards.T, next_values, stretch.terminated.T, stretch.ended.T, learner.discount, learner.trace
-        )
+        returns = {
+            trace: lambda_returns(
+                stretch.rewards.T, next_values, stretch.terminated.T, stretch.ended.T, learner.discount, trace
+            )
+            for trace in {learner.trace, learner.trace_for_values}
+        }
         columns = {
             "actions": stretch.actions,
-            "advantages": (returns - values[:-1]).T,
-            "returns": returns.T,
+            "advantages": (returns[learner.trace] - values[:-1]).T,
+            "returns": returns[learner.trace_for_values].T,
             "first": stretch.first,
         }
         if not isinstance(player.distribution, EpsilonGreedy):
