@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PEER := .venv-sample-factory
 
-.PHONY: demo test bench
+.PHONY: demo test bench findings
 
 demo: $(VENV)/.installed
 	$(BIN)/sensorium study demo
@@ -20,6 +20,9 @@ bench: $(VENV)/.installed-dev $(PEER)/.installed
 	$(BIN)/python benchmarks/learners.py
 	$(BIN)/python benchmarks/split.py
 	$(BIN)/python benchmarks/commands.py
+
+findings: $(VENV)/.installed
+	$(BIN)/python findings/build.py
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

@@ -1,0 +1,120 @@
+"""Rebuild the tables and figures of docs/findings.md from the studies in this folder. It trains nothing."""
+
+import math
+import re
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+import sensorium
+from sensorium.report.cells import make_cells
+from sensorium.report.comparison import FINAL, Comparison, Difference, compare_cells
+from sensorium.report.evidence import read_evidence
+from sensorium.report.statistics import Estimate
+from sensorium.report.wording import listed, number
+
+HERE = Path(__file__).parent
+DOCS = HERE.parent / "docs"
+PAGE = DOCS / "findings.md"
+AGREES, DIFFERS, UNDECIDED = "agrees", "differs at this budget", "undecided"
+
+
+class Level(NamedTuple):
+    """The claim that an input's score lies in a range."""
+
+    words: str
+    input: str
+    low: float = -math.inf
+    high: float = math.inf
+
+    def judge(self, comparison: Comparison) -> tuple[str, str]:
+        [estimate] = (final for cell, final in comparison.finals.items() if cell.input == self.input)
+        low, high = estimate.interval() or (-math.inf, math.inf)
+        inside, outside = self.low <= low and high <= self.high, high < self.low or self.high < low
+        return with_interval(estimate), AGREES if inside else DIFFERS if outside else UNDECIDED
+
+
+class Lead(NamedTuple):
+    """The claim that an input beats each of some others."""
+
+    words: str
+    input: str
+    others: tuple[str, ...]
+
+    def judge(self, comparison: Comparison) -> tuple[str, str]:
+        differences = [difference(comparison, self.input, other) for other in self.others]
+        outcomes = {each.outcome for each in differences}
+        verdict = AGREES if outcomes == {"better"} else DIFFERS if outcomes & {"worse", "as good as"} else UNDECIDED
+        return listed(f"{each.estimate.value:+.3g} against `{each.second.input}`" for each in differences), verdict
+
+
+CLAIMS = {
+    "health": [
+        Lead("`gray` is the best single input", "gray", ("labels", "direct", "depth")),
+        Level("`gray` reaches 525", "gray", low=525),
+        Level("`depth` stays under 200", "depth", high=200),
+        Level("`labels` scores about 350", "labels", 300, 400),
+        Level("`direct` stays under 200", "direct", high=200),
+        Lead("`gray` beats `gray+depth`", "gray", ("gray+depth",)),
+        Level("`gray+labels` scores about 550", "gray+labels", 500, 600),
+        Level("`depth+labels` scores about 550", "depth+labels", 500, 600),
+    ],
+}
+
+
+def difference(comparison: Comparison, first: str, second: str) -> Difference:
+    """The report's own test of the pair, turned so that it is `first` − `second`."""
+    [pair] = (
+        each for each in comparison.differences[FINAL] if {each.first.input, each.second.input} == {first, second}
+    )
+    if pair.first.input == first:
+        return pair
+    turned = Estimate(-pair.estimate.value, pair.estimate.error, pair.estimate.freedom)
+    return Difference(pair.second, pair.first, turned, pair.p_different, pair.p_equivalent)
+
+
+def with_interval(estimate: Estimate) -> str:
+    interval = estimate.interval()
+    return number(estimate.value) + (f" ({number(interval[0])} to {number(interval[1])})" if interval else "")
+
+
+def table(header: list[str], rows: list[list[str]]) -> str:
+    head, *body = (f"| {' | '.join(row)} |" for row in (header, *rows))
+    return "\n".join([head, "|---" * len(header) + "|", *body])
+
+
+def tables(name: str) -> dict[str, str]:
+    evidence = read_evidence(HERE / name)
+    [comparison] = compare_cells(make_cells(evidence), evidence.compare)
+    scores = [
+        [
+            f"`{cell.input}`",
+            f"{len(cell.scored)} of {len(cell.runs)}",
+            with_interval(final),
+            number(cell.areas("score").mean()),
+        ]
+        for cell, final in comparison.finals.items()
+    ]
+    claims = [[claim.words, *claim.judge(comparison)] for claim in CLAIMS[name]]
+    clipping = difference(comparison, "depth", "depth:range=460")
+    return {
+        f"{name} scores": table(["input", "seeds", "final score", "mean over training"], scores),
+        f"{name} claims": table(["in 2017", "here", "verdict"], claims),
+        f"{name} clipping": table(
+            ["`depth` − `depth:range=460`", "verdict"], [[with_interval(clipping.estimate), clipping.outcome]]
+        ),
+    }
+
+
+def rebuilt(page: str) -> str:
+    """Each table stands between a comment with its name and an empty one."""
+    known = {key: text for name in CLAIMS for key, text in tables(name).items()}
+    return re.sub(r"(<!-- (.+?) -->\n)(?s:.*?)(<!-- -->)", lambda m: f"{m[1]}\n{known[m[2]]}\n\n{m[3]}", page)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(rebuilt(PAGE.read_text(encoding="utf-8")), encoding="utf-8")
+    for name in CLAIMS:
+        print(sensorium.build_report(HERE / name).verdict)
+        [figure] = (HERE / name / "figures").glob("*-median-range.png")
+        shutil.copy(figure, DOCS / "images" / f"{name}.png")
