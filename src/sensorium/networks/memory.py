@@ -46,8 +46,9 @@ class Memory(nn.Module):
         if inputs.shape[1] == 1:
             state = self._step(inputs[:, 0], state)
             return state[:, None, : inputs.shape[2]], state
+        weights: list[Tensor] = list(self.parameters())
         # With biases, one layer, no dropout, in training, one direction, sequences first.
-        options = list(self.parameters()), True, 1, 0.0, True, False, True
+        options = weights, True, 1, 0.0, True, False, True
         if isinstance(self.cell, nn.GRUCell):
             outputs, last = torch.gru(inputs, state[None], *options)
             return outputs, last[0]
