@@ -61,6 +61,8 @@ def test_the_cheaper_backward_passes_give_pytorchs_gradients(idle):
     ours = torch.autograd.grad((relu_(layer(inputs)) * weights).sum(), leaves)
     theirs = torch.autograd.grad((functional.linear(*leaves).relu() * weights).sum(), leaves)
     assert ours[1].is_sparse == bool(idle)
+    with torch.inference_mode():
+        torch.testing.assert_close(layer(inputs), functional.linear(*leaves))
     torch.testing.assert_close([gradient.to_dense() for gradient in ours], theirs)
 
 

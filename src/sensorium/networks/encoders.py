@@ -95,8 +95,9 @@ class Images(Encoder):
 
     def forward(self, dtype: torch.dtype, *images: Tensor) -> Tensor:
         x = self._blocks(torch.constant_pad_nd(torch.cat(images, 1) if len(images) > 1 else images[0], self._padding))
-        x = x.to(dtype).sub_(self.mean.to(dtype)).mul_(self.factor.to(dtype))
-        x = (x if self.stretch is None else self.stretch.forward(x)).permute(0, 3, 1, 2)
+        # In float32, since the last axis is too short to fill a vector of bfloat16, whose scalar code is very slow.
+        x = x.float().sub_(self.mean).mul_(self.factor)
+        x = (x if self.stretch is None else self.stretch.forward(x)).to(dtype).permute(0, 3, 1, 2)
         for layer, block in self._layers:
             x = self._activate(layer.forward(x))
             if block is not None:

@@ -1,4 +1,4 @@
-"""Two standard layers with cheaper backward passes on the processor. They compute the same as PyTorch's."""
+"""Two standard layers that are cheaper on the processor. They compute the same as PyTorch's."""
 
 from typing import Any
 
@@ -6,9 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sensorium.system import machine
+
 _FEWEST_WEIGHTS = 2**17
 _FEWEST_VALUES = 2**15
 _MOST_ACTIVE_SHARE = 0.8
+# PyTorch's float32 products come from MKL, which leaves AMD's AVX-512 unused. oneDNN's take half as long there.
+_BY_ONEDNN = machine.has_amd_avx512() and torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
 
 
 class Dense(nn.Linear):
@@ -20,32 +24,38 @@ class Dense(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         weight = self.weight
         # With bfloat16 instructions or a GPU, picking the units out would cost about what it saves.
-        if (
-            torch.is_grad_enabled()
-            and weight.numel() >= _FEWEST_WEIGHTS
-            and weight.is_cpu
-            and weight.dtype == torch.float32
-        ):
-            output: Tensor = _SkipIdleUnits.apply(input, weight, self.bias)  # type: ignore[no-untyped-call]
-            return output
-        return functional.linear(input, weight, self.bias)
+        if weight.numel() < _FEWEST_WEIGHTS or not weight.is_cpu or weight.dtype != torch.float32:
+            return functional.linear(input, weight, self.bias)
+        if not torch.is_grad_enabled():
+            return _linear(input, weight, self.bias)
+        output: Tensor = _SkipIdleUnits.apply(input, weight, self.bias)  # type: ignore[no-untyped-call]
+        return output
+
+
+def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    if _BY_ONEDNN and inputs.numel() and weight.numel():
+        output: Tensor = torch.ops.mkldnn._linear_pointwise.default(inputs, weight, bias, "none", [], "")
+        return output
+    return functional.linear(inputs, weight, bias)
 
 
 class _SkipIdleUnits(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         context.save_for_backward(inputs, weight)
-        return functional.linear(inputs, weight, bias)
+        return _linear(inputs, weight, bias)
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         (inputs, weight), (gradient,) = context.saved_tensors, gradients
         active = gradient.abs().sum(0).nonzero().T
         if active.numel() > _MOST_ACTIVE_SHARE * len(weight):
-            return gradient @ weight, gradient.T @ inputs, gradient.sum(0)
+            return _linear(gradient, weight.T), _linear(gradient.T, inputs.T), gradient.sum(0)
         part = gradient.gather(1, active.expand(len(gradient), -1))
-        rows = torch.sparse_coo_tensor(active, part.T @ inputs, weight.shape, check_invariants=False, is_coalesced=True)
-        return part @ weight.index_select(0, active[0]), rows, gradient.sum(0)
+        rows = torch.sparse_coo_tensor(
+            active, _linear(part.T, inputs.T), weight.shape, check_invariants=False, is_coalesced=True
+        )
+        return _linear(part, weight.index_select(0, active[0]).T), rows, gradient.sum(0)
 
 
 def relu_(values: Tensor) -> Tensor:

@@ -85,4 +85,4 @@ class TailStretch(nn.Module):
 
     def forward(self, scaled: Tensor) -> Tensor:
         tails = functional.softshrink(scaled, _TAIL)
-        return scaled.mul_(self.whole.to(scaled.dtype)).addcmul_(tails, self.tail.to(scaled.dtype))
+        return scaled.mul_(self.whole).addcmul_(tails, self.tail)
