@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import DEATHMATCH, HEALTH, ROOT
+from helpers import HEALTH, ROOT
 
 from sensorium import UserError
 from sensorium.storage.study import StudyFolder
@@ -38,14 +38,6 @@ def test_new_cells_get_the_device_and_precision_of_the_first_start(plan, monkeyp
     monkeypatch.setattr(machine, "gpu_count", lambda: 1)
     grown = plan(sweep={"ppo.epochs": [1, 2]}, agents=["ppo", "ga3c"])
     assert [(config.run.device, config.run.precision) for config in grown.configs] == [("cpu", "bfloat16")] * 3
-
-
-def test_a_new_learner_gets_the_reward_that_the_study_began_with(plan, tmp_path):
-    start(plan(envs=DEATHMATCH))
-    [run] = StudyFolder(tmp_path / "out").run_folders()
-    run.record_file.write_text(run.record_file.read_text().replace('"own_kills": true', '"own_kills": false'))
-    grown = plan(envs=[DEATHMATCH], agents=["ppo", "a2c"])
-    assert [config.source.doom.own_kills for config in grown.configs] == [False, False]
 
 
 def test_a_tuned_preset_brings_its_own_width(plan):

@@ -11,9 +11,6 @@ from sensorium import UserError
 from sensorium.agents import AGENTS
 from sensorium.agents.base import NetworkLearner
 from sensorium.storage.run import RunFolder, RunRecord
-from sensorium.storage.study import StudyFolder
-from sensorium.study.plan import Plan
-from sensorium.study.spec import load_spec
 from sensorium.training.config import RunConfig
 from sensorium.training.continuity import kept_settings
 from sensorium.training.resolving import resolve
@@ -41,18 +38,18 @@ def test_only_the_small_network_on_doom_starts_with_small_weights():
     assert [config.network.initial_gain for config in configs] == [0.25, 1, 1, 1]
 
 
-def test_only_new_training_on_deathmatchs_own_reward_leaves_out_other_kills(tmp_path):
-    def own_kills(kept=None, **table):
-        return resolve({"env": DEATHMATCH} | table, tmp_path, kept or {}).source.scenario().own_kills
+def test_ppo_looks_further_ahead_in_deathmatch_with_every_input_and_is_paid_for_every_kill(tmp_path):
+    configs = [resolve({"env": DEATHMATCH, "input": name}, tmp_path, {}) for name in ("gray", "direct")]
+    assert configs[0].learner == configs[1].learner
+    assert (configs[0].learner.discount, configure(HEALTH, "ppo").learner.discount) == (0.995, 0.98)
+    assert not configs[0].source.scenario().own_kills
 
-    assert own_kills()
-    assert not own_kills(doom={"reward": {"KILLCOUNT": 1}})
-    assert not sensorium.make(DEATHMATCH).scenario.own_kills
+
+def test_an_earlier_deathmatch_run_keeps_its_critic_targets(tmp_path):
     earlier = configure(DEATHMATCH, "ppo").record().model_dump()
-    del earlier["config"]["doom"]
-    assert not own_kills(kept_settings(RunRecord.model_validate(earlier)))
-    protocol = Plan(load_spec("kanervisto2017", {}), StudyFolder(tmp_path), 1).configs
-    assert not any(config.source.scenario().own_kills for config in protocol)
+    del earlier["config"]["ppo"]["value_trace"]
+    learner = resolve({"env": DEATHMATCH}, tmp_path, kept_settings(RunRecord.model_validate(earlier))).learner
+    assert learner.trace_for_values == learner.trace
 
 
 def test_no_setting_is_ignored_without_a_word(tmp_path):

@@ -29,6 +29,15 @@ class PPO(LockstepActorCritic):
         },
         "atari": {"discount": 0.99, "trace": 0.95, "minibatch": 64, "entropy": 0.01, "final_entropy": 0.001},
         "doom": {"network.initial_gain": 0.25},
+        # A kill comes hundreds of steps after the walk to the weapon that made it possible.
+        "deathmatch": {
+            "rollout": 128,
+            "minibatch": 256,
+            "discount": 0.995,
+            "trace": 0.8,
+            "value_trace": 1,
+            "entropy": 0.02,
+        },
     }
 
     envs: Games = 16

@@ -43,7 +43,7 @@ class DoomSettings(Settings):
     buttons: Names | None = None
     reward: Weights | None = None
     reward_limit: Annotated[float, Field(ge=0)] | None = None
-    own_kills: bool | None = None
+    own_kills: bool = False
     score: Weights | None = None
     time_limit: Annotated[Count, Field(ge=1)] | None = None
     depth_range: Annotated[float, Field(gt=0)] | None = None

@@ -12,7 +12,7 @@ from gymnasium import spaces
 from sensorium.doom.engine import Buffers, Engine, configure
 from sensorium.doom.frame import Frame
 from sensorium.doom.loading import game_variable
-from sensorium.doom.scenarios import MAP_REWARD, STEPS, STOCK, TICS_PER_STEP, Scenario
+from sensorium.doom.scenarios import DEATHMATCH, MAP_REWARD, STEPS, STOCK, TICS_PER_STEP, Scenario
 from sensorium.envs.sensors import Sensors
 from sensorium.envs.task import Task
 from sensorium.errors import EngineError, RunError
@@ -152,7 +152,7 @@ def doom_task(scenario: Scenario, features: Input[Feature]) -> Task:
         layout=sensors.layout,
         actions=spaces.Discrete(len(scenario.actions)),
         build=functools.partial(DoomEnv, scenario, features),
-        families=("images", "doom"),
+        families=("images", "doom", "deathmatch") if scenario.name == DEATHMATCH.name else ("images", "doom"),
         bytes_per_game=_ENGINE_BYTES,
         facts=TaskFacts(
             score=scenario.score_meaning,

@@ -23,7 +23,7 @@ class Task:
     build: Callable[[str | None], Env]
     """Takes the render mode. An episode's last `info` has its `score`, and each of the `measures`."""
     families: tuple[str, ...]
-    """`vectors` or `images`; perhaps `doom`, `atari`, `restartable` or `certain`. Defaults depend on this alone."""
+    """`vectors` or `images`; perhaps `doom`, `deathmatch`, `atari`, `restartable` or `certain`. They set defaults."""
     bytes_per_game: int
     """A rough figure, for checking memory before a run starts."""
     facts: TaskFacts = field(default_factory=TaskFacts)

@@ -21,12 +21,9 @@ class Kept:
             table = {key: value for key, value in kept_settings(record).items() if key not in never}
             self._tables[self._key(*recipe, dict(flatten(record.config)))] = table
             self._tables[recipe] = {key: value for key, value in table.items() if key not in following}
-            self._tables[recipe[:1]] = {key: value for key, value in table.items() if key.startswith("doom.")}
 
     def settings(self, env: str, agent: str, values: Mapping[str, Any]) -> Table:
-        """A learner that is new to the study still gets the environment as the others had it."""
-        nearest_first = self._key(env, agent, values), (env, agent), (env,)
-        return next(filter(None, map(self._tables.get, nearest_first)), {})
+        return self._tables.get(self._key(env, agent, values)) or self._tables.get((env, agent), {})
 
     def _key(self, env: str, agent: str, values: Mapping[str, Any]) -> tuple[str, ...]:
         return env, agent, *(str(values.get(axis)).lower() for axis in self._leaders)

@@ -14,7 +14,6 @@ from sensorium.agents.base import MOST_GAMES
 from sensorium.agents.tabular.base import Tabular
 from sensorium.agents.value_based import ValueBased
 from sensorium.doom.loading import DoomSettings
-from sensorium.doom.scenarios import DEATHMATCH
 from sensorium.envs.loading import FROM_FILE, Source, find_env, run_import
 from sensorium.envs.task import Task
 from sensorium.errors import UserError, unknown
@@ -129,7 +128,7 @@ def resolve(table: Mapping[str, Any], base: Path, kept: Mapping[str, Any], offer
     }
     given = tuple(key for key, _ in flatten(table) if key not in IDENTITY)
     agent = find_agent(str(table.get("agent", "ppo")))
-    source = _for_training(resolve_source(table, base), kept)
+    source = resolve_source(table, base)
     task = source.task(str(table["input"]) if "input" in table else None)
     source, offer = _with_modules_of(task, source), offer or Offer.of_machine()
     chosen = override(override({}, kept), table)
@@ -168,14 +167,6 @@ def resolve(table: Mapping[str, Any], base: Path, kept: Mapping[str, Any], offer
     _check_fit(config)
     _check_limits(config)
     return config
-
-
-def _for_training(source: Source, kept: Mapping[str, Any]) -> Source:
-    """Most early kills in deathmatch are monsters' own work, and rewarding those teaches nothing."""
-    if not source.is_doom or source.doom.own_kills is not None:
-        return source
-    wanted = kept.get("doom.own_kills", source.env == DEATHMATCH.name and source.doom.reward is None)
-    return dataclasses.replace(source, doom=source.doom.model_copy(update={"own_kills": wanted}))
 
 
 def _with_modules_of(task: Task, source: Source) -> Source:
