@@ -6,16 +6,19 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 import sensorium
 from sensorium.report.cells import make_cells
 from sensorium.report.comparison import FINAL, Comparison, Difference, compare_cells
 from sensorium.report.evidence import read_evidence
-from sensorium.report.statistics import Estimate
+from sensorium.report.statistics import Estimate, mean
 from sensorium.report.wording import listed, number
 
 HERE = Path(__file__).parent
 DOCS = HERE.parent / "docs"
 PAGE = DOCS / "findings.md"
+STUDIES = sorted(file.stem for file in HERE.glob("*.toml"))
 AGREES, DIFFERS, UNDECIDED = "agrees", "differs at this budget", "undecided"
 
 
@@ -83,38 +86,59 @@ def table(header: list[str], rows: list[list[str]]) -> str:
     return "\n".join([head, "|---" * len(header) + "|", *body])
 
 
-def tables(name: str) -> dict[str, str]:
-    evidence = read_evidence(HERE / name)
+def compared(study: str) -> Comparison:
+    evidence = read_evidence(HERE / study)
     [comparison] = compare_cells(make_cells(evidence), evidence.compare)
-    scores = [
+    return comparison
+
+
+def scores(comparison: Comparison) -> str:
+    rows = [
         [
             f"`{cell.input}`",
             f"{len(cell.scored)} of {len(cell.runs)}",
             with_interval(final),
+            f"{number(cell.finals('score').min())} to {number(cell.finals('score').max())}",
             number(cell.areas("score").mean()),
         ]
         for cell, final in comparison.finals.items()
     ]
-    claims = [[claim.words, *claim.judge(comparison)] for claim in CLAIMS[name]]
-    clipping = difference(comparison, "depth", "depth:range=460")
-    return {
-        f"{name} scores": table(["input", "seeds", "final score", "mean over training"], scores),
-        f"{name} claims": table(["in 2017", "here", "verdict"], claims),
-        f"{name} clipping": table(
-            ["`depth` − `depth:range=460`", "verdict"], [[with_interval(clipping.estimate), clipping.outcome]]
-        ),
-    }
+    return table(["input", "seeds", "final score", "lowest to highest", "mean over training"], rows)
+
+
+def progress(study: str) -> str:
+    """Each seed's kills at each evaluation, which unfinished runs have too."""
+    runs = [run.curves for run in read_evidence(HERE / study).counted if run.curves]
+    rows = []
+    for index, step in enumerate(max((run["step"] for run in runs), key=len)):
+        reached = [run for run in runs if index < len(run["step"])]
+        kills, damage = (np.array([run[name][index] for run in reached]) for name in ("score", "damage"))
+        rows.append([f"{step:,.0f}", ", ".join(map(number, kills)), with_interval(mean(kills)), number(damage.mean())])
+    return table(["steps", "kills of each seed", "mean", "damage dealt"], rows)
+
+
+def tables() -> dict[str, str]:
+    studies = {name: compared(name) for name in CLAIMS}
+    found = {"deathmatch_long progress": progress("deathmatch_long")}
+    for name, claims in CLAIMS.items():
+        rows = [[claim.words, *claim.judge(studies[name])] for claim in claims]
+        found[f"{name} scores"] = scores(studies[name])
+        found[f"{name} claims"] = table(["in 2017", "here", "verdict"], rows)
+    clipping = difference(studies["health"], "depth", "depth:range=460")
+    row = [with_interval(clipping.estimate), clipping.outcome]
+    return found | {"health clipping": table(["`depth` − `depth:range=460`", "verdict"], [row])}
 
 
 def rebuilt(page: str) -> str:
     """Each table stands between a comment with its name and an empty one."""
-    known = {key: text for name in CLAIMS for key, text in tables(name).items()}
+    known = tables()
     return re.sub(r"(<!-- (.+?) -->\n)(?s:.*?)(<!-- -->)", lambda m: f"{m[1]}\n{known[m[2]]}\n\n{m[3]}", page)
 
 
 if __name__ == "__main__":
     PAGE.write_text(rebuilt(PAGE.read_text(encoding="utf-8")), encoding="utf-8")
-    for name in CLAIMS:
+    for name in STUDIES:
         print(sensorium.build_report(HERE / name).verdict)
+    for name in CLAIMS:
         [figure] = (HERE / name / "figures").glob("*-median-range.png")
         shutil.copy(figure, DOCS / "images" / f"{name}.png")

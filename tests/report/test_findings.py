@@ -19,11 +19,12 @@ def test_the_page_shows_what_the_stored_runs_give():
     assert BUILD["rebuilt"](page.replace("| `gray` |", "| stale |")) == page, "Run `make findings`."
 
 
-@pytest.mark.parametrize("name", BUILD["CLAIMS"])
+@pytest.mark.parametrize("name", BUILD["STUDIES"])
 def test_a_published_study_can_go_on_from_its_file(name):
     plan = Plan(load_spec(ROOT / f"findings/{name}.toml", {}), StudyFolder(ROOT / "findings" / name), 1)
-    assert plan.done
-    assert plan.done <= {job.folder.path for job in plan.jobs(plan.configs)}
+    stored = {file.parent for file in (ROOT / "findings" / name).rglob("run.json")}
+    assert stored
+    assert stored <= {job.folder.path for job in plan.jobs(plan.configs)}
 
 
 @pytest.mark.parametrize(
