@@ -1,7 +1,11 @@
-PYTHON ?= python3
+PYTHON ?= python$(file <.python-version)
+# Sample Factory needs NumPy 1, which ends at Python 3.12, and so an environment of its own.
+PEER_PYTHON ?= python3.11
 VENV ?= .venv
 BIN := $(VENV)/bin
 PEER := .venv-sample-factory
+# The tests start hundreds of processes, and each would compile its modules anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test bench findings
 
@@ -33,8 +37,7 @@ $(VENV)/.installed-dev: $(VENV)/.installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-# Sample Factory needs NumPy 1, and so an environment of its own.
 $(PEER)/.installed: benchmarks/peers/requirements.txt
-	$(PYTHON) -m venv $(PEER)
+	$(PEER_PYTHON) -m venv $(PEER)
 	$(PEER)/bin/pip install --quiet --requirement $<
 	touch $@

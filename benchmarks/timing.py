@@ -35,9 +35,9 @@ def flags(settings):
     return [f"--set={key}={value}" for key, value in settings.items()]
 
 
-def train(env=HEALTH, input="gray", cores=2, agent="ppo", settings=REFERENCE_SETTINGS):
-    options = f"--env={env} --input={input} --agent={agent} --cores={cores} --steps=200k --device=cpu --out=run"
-    return [*SENSORIUM, "train", *options.split(), *flags(settings)]
+def train(env=HEALTH, input="gray", cores=2, agent="ppo", settings=REFERENCE_SETTINGS, device="cpu"):
+    options = f"--env={env} --input={input} --agent={agent} --cores={cores} --device={device} --out=run"
+    return [*SENSORIUM, "train", *options.split(), f"--steps={100 * max(2, cores)}k", *flags(settings)]
 
 
 def watch(command, pause):

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,7 +12,19 @@ import sensorium
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)
-os.environ["PYTHONPATH"] = str(Path(__file__).parent)  # So that commands can import the toy environments.
+# So that commands can import the toy environments.
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
+_AS_STARTED = dict(os.environ)
+os.environ["CUDA_VISIBLE_DEVICES"] = ""  # A GPU would change the default device, and keep tests from forking.
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    """The environment variables for a command that may use the GPU. Without one, the test is skipped."""
+    look = [sys.executable, "-c", "from sensorium.system.machine import gpu_count; print(gpu_count())"]
+    if not int(subprocess.check_output(look, env=_AS_STARTED)):
+        pytest.skip("There is no GPU.")
+    return _AS_STARTED
 
 
 @pytest.fixture

@@ -1,7 +1,9 @@
+import json
 import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -29,6 +31,28 @@ def wander(*envs, steps, seed=0):
 
 def command(*arguments, **options):
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+
+
+def interrupt(arguments, folder, number, when="checkpoint-1.safetensors", **options):
+    with subprocess.Popen(
+        [*COMMAND, "train", *arguments, "--out", folder], stderr=subprocess.PIPE, text=True, **options
+    ) as process:
+        wait_until((folder / when).exists)
+        process.send_signal(number)
+        errors = process.communicate(timeout=30)[1]
+    return SimpleNamespace(
+        status=process.returncode, errors=errors, record=json.loads((folder / "run.json").read_text())
+    )
+
+
+def finish(arguments, folder, **options):
+    result = command("train", *arguments, "--out", folder, **options)
+    assert result.returncode == 0, result.stderr
+    return {
+        name: (folder / name).read_bytes()
+        for name in ("policy.safetensors", "evaluations.csv")
+        if (folder / name).exists()
+    }
 
 
 def has_ended(process):

@@ -67,6 +67,7 @@ if __name__ == "__main__":
     parser.add_argument("--input")
     parser.add_argument("--subprocesses", action="store_true")
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--device", default="cpu")
     parser.add_argument("--seed", type=int)
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
@@ -83,6 +84,6 @@ if __name__ == "__main__":
         learning_rate=7e-4,
         ent_coef=0.01,
         seed=args.seed,
-        device="cpu",
+        device=args.device,
         policy_kwargs={"features_extractor_class": extractor, "net_arch": []},
     ).learn(10**9, callback=Counter())

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -14,7 +14,7 @@ from sensorium.returns import Floats
 if TYPE_CHECKING:
     from torch import Tensor
 
-Actions: TypeAlias = "spaces.Discrete[Any] | spaces.Box"
+type Actions = spaces.Discrete[Any] | spaces.Box
 
 
 class Prediction(NamedTuple):
@@ -58,7 +58,7 @@ class Categorical:
         odds = self.odds(logits[None])[0]
         return np.asarray(odds / odds.sum())
 
-    def log_prob_and_entropy(self, logits: "Tensor", actions: "Tensor") -> tuple["Tensor", "Tensor"]:
+    def log_prob_and_entropy(self, logits: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         log_probs = logits.log_softmax(1)
         return log_probs.gather(1, actions[:, None]).squeeze(1), -(log_probs.exp() * log_probs).sum(1)
 
@@ -130,7 +130,7 @@ class Gaussian:
         """For one observation: the means."""
         return parameters[: self.outputs]
 
-    def log_prob_and_entropy(self, parameters: "Tensor", actions: "Tensor") -> tuple["Tensor", "Tensor"]:
+    def log_prob_and_entropy(self, parameters: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         mean, log_deviation = parameters.chunk(2, 1)
         entropy = (log_deviation + math.log(2 * math.pi * math.e) / 2).sum(1)
         return (self.outputs - ((actions - mean) / log_deviation.exp()).square().sum(1)) / 2 - entropy, entropy

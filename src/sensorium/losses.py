@@ -6,23 +6,23 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 
-def policy_gradient(log_probs: "Tensor", advantages: "Tensor") -> "Tensor":
+def policy_gradient(log_probs: Tensor, advantages: Tensor) -> Tensor:
     """−mean(A · log π(a))."""
     return -(log_probs * advantages).mean()
 
 
-def clipped_surrogate(log_ratios: "Tensor", advantages: "Tensor", clip: float) -> "Tensor":
+def clipped_surrogate(log_ratios: Tensor, advantages: Tensor, clip: float) -> Tensor:
     """−mean(min(r·A, clamp(r, 1 − ε, 1 + ε)·A)), where r = π(a) / π_old(a)."""
     ratios = log_ratios.exp()
     return -(ratios * advantages).minimum(ratios.clamp(1 - clip, 1 + clip) * advantages).mean()
 
 
-def half_squared_error(predictions: "Tensor", targets: "Tensor") -> "Tensor":
+def half_squared_error(predictions: Tensor, targets: Tensor) -> Tensor:
     """mean((prediction − target)²) / 2."""
     return (predictions - targets).square().mean() / 2
 
 
-def weighted_huber(errors: "Tensor", weights: "Tensor | None", limit: float | None) -> "Tensor":
+def weighted_huber(errors: Tensor, weights: Tensor | None, limit: float | None) -> Tensor:
     """mean(w · h(δ)), where h is δ²/2 up to |δ| = limit and goes on straight from there. Of any shape."""
     # Taken as constant, the slope gives the same gradient with far fewer steps in the backward pass.
     settled = errors.detach()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
-from typing import Annotated, Any, Literal, TypeVar, get_origin
+from typing import Annotated, Any, Literal, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
@@ -48,9 +48,6 @@ class Settings(BaseModel):
         return value.strip().lower() if isinstance(value, str) and get_origin(annotation) is Literal else value
 
 
-S = TypeVar("S", bound=Settings)
-
-
 def check_table(kind: type[Settings], values: object, table: str) -> None:
     """Only that it is a table, and that its keys exist."""
     prefix = f"{table}." if table else ""
@@ -61,7 +58,7 @@ def check_table(kind: type[Settings], values: object, table: str) -> None:
             raise unknown("key", prefix + key, (prefix + name for name in kind.model_fields))
 
 
-def parse(kind: type[S], values: object, table: str = "") -> S:
+def parse[S: Settings](kind: type[S], values: object, table: str = "") -> S:
     """Check a user's `values`, and name the first fault by its full key."""
     check_table(kind, values, table)
     try:

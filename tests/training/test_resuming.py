@@ -1,14 +1,12 @@
-import json
 import resource
 import signal
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import psutil
 import pytest
-from helpers import COMMAND, HEALTH, ROOT, command, has_ended, wait_until
+from helpers import COMMAND, HEALTH, ROOT, command, finish, has_ended, interrupt, wait_until
 
 from sensorium.storage.checkpoints import Checkpoint, Checkpoints
 from sensorium.storage.run import RunFolder
@@ -24,28 +22,6 @@ def toy(env, *more):
         *f"--env {env} --set imports=toys --steps 40k --set evaluation.every=4k --set evaluation.episodes=1".split(),
         *more,
     ]
-
-
-def interrupt(arguments, folder, number, when="checkpoint-1.safetensors"):
-    with subprocess.Popen(
-        [*COMMAND, "train", *arguments, "--out", folder], stderr=subprocess.PIPE, text=True
-    ) as process:
-        wait_until((folder / when).exists)
-        process.send_signal(number)
-        errors = process.communicate(timeout=30)[1]
-    return SimpleNamespace(
-        status=process.returncode, errors=errors, record=json.loads((folder / "run.json").read_text())
-    )
-
-
-def finish(arguments, folder):
-    result = command("train", *arguments, "--out", folder)
-    assert result.returncode == 0, result.stderr
-    return {
-        name: (folder / name).read_bytes()
-        for name in ("policy.safetensors", "evaluations.csv")
-        if (folder / name).exists()
-    }
 
 
 def test_a_doom_run_repeats_bit_for_bit_however_it_is_broken_off_or_evaluated(tmp_path):

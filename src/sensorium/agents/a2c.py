@@ -36,5 +36,5 @@ class A2C(LockstepActorCritic):
     final_entropy: Rate = 0.005
     max_gradient_norm: Rate = 1
 
-    def policy_loss(self, sample: Sample) -> "Tensor":
+    def policy_loss(self, sample: Sample) -> Tensor:
         return losses.policy_gradient(sample.log_probs, sample.advantages)

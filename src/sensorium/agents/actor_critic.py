@@ -13,14 +13,14 @@ if TYPE_CHECKING:
 class Sample(NamedTuple):
     """A batch of transitions as the network sees them now. Each is a tensor of [batch]."""
 
-    log_probs: "Tensor"
-    entropies: "Tensor"
-    values: "Tensor"
-    acting_log_probs: "Tensor"
+    log_probs: Tensor
+    entropies: Tensor
+    values: Tensor
+    acting_log_probs: Tensor
     """Under the policy that took the actions."""
-    advantages: "Tensor"
+    advantages: Tensor
     """Over the value that was estimated while acting."""
-    returns: "Tensor"
+    returns: Tensor
 
 
 class ActorCritic(OnPolicy):
@@ -33,10 +33,10 @@ class ActorCritic(OnPolicy):
     def distribution(self, actions: Actions, progress: float | None = None) -> Distribution:
         return distribution_over(actions)
 
-    def policy_loss(self, sample: Sample) -> "Tensor":
+    def policy_loss(self, sample: Sample) -> Tensor:
         return losses.policy_gradient(sample.log_probs, sample.returns - sample.values.detach())
 
-    def loss(self, sample: Sample, progress: float) -> "Tensor":
+    def loss(self, sample: Sample, progress: float) -> Tensor:
         return (
             self.policy_loss(sample)
             + self.value_weight * losses.half_squared_error(sample.values, sample.returns)

@@ -67,5 +67,5 @@ class PPO(LockstepActorCritic):
     def batch_size(self) -> int:
         return min(self.minibatch, self.envs * self.rollout)
 
-    def policy_loss(self, sample: Sample) -> "Tensor":
+    def policy_loss(self, sample: Sample) -> Tensor:
         return losses.clipped_surrogate(sample.log_probs - sample.acting_log_probs, sample.advantages, self.clip)

@@ -54,5 +54,5 @@ class ValueBased(Exploring, NetworkLearner):
         """The share of the way that the target moves between two counts of steps."""
         return 1 - (1 - self.target_blend) ** (after // self.target_every - before // self.target_every)
 
-    def loss(self, errors: "Tensor", weights: "Tensor | None") -> "Tensor":
+    def loss(self, errors: Tensor, weights: Tensor | None) -> Tensor:
         return losses.weighted_huber(errors, weights, 1 if self.error == "huber" else None)

@@ -22,7 +22,7 @@ class Camera(NamedTuple):
     sin: float
 
     @classmethod
-    def at(cls, x: float, y: float, z: float, degrees: float) -> "Camera":
+    def at(cls, x: float, y: float, z: float, degrees: float) -> Camera:
         return cls(x, y, z, math.cos(math.radians(degrees)), math.sin(math.radians(degrees)))
 
     def locate(self, x: float, y: float) -> tuple[float, float]:

@@ -9,7 +9,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
-from typing import ClassVar, TypeVarTuple
+from typing import ClassVar
 
 import vizdoom
 
@@ -17,8 +17,6 @@ from sensorium.doom.scenarios import TICS_PER_STEP, Scenario, game_file, read_co
 from sensorium.errors import EngineError
 from sensorium.system import janitor
 from sensorium.system.patience import stall_seconds
-
-Arguments = TypeVarTuple("Arguments")
 
 # The engine's exceptions share no base class.
 _FAILURES = (
@@ -125,7 +123,7 @@ class Engine:
             Engine.last_resort()
         janitor.kill_engines(self._settings)
 
-    def _call(self, function: Callable[[*Arguments], object], *arguments: *Arguments) -> None:
+    def _call[*Arguments](self, function: Callable[[*Arguments], object], *arguments: *Arguments) -> None:
         self.seconds_waited = 0
         try:
             function(*arguments)
@@ -138,7 +136,7 @@ class Engine:
 class _Watchdog:
     """Waiting for the engine has no timeout, so a thread kills a silent one, which makes the waiting call raise."""
 
-    _engines: "weakref.WeakSet[Engine]"
+    _engines: weakref.WeakSet[Engine]
     _owner = 0
 
     @classmethod

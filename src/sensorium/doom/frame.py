@@ -1,8 +1,7 @@
 """One moment of a game, as features read it. Each part is worked out when first asked for."""
 
 import functools
-from collections.abc import Callable
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -16,7 +15,6 @@ from sensorium.doom.scenarios import Scenario
 from sensorium.doom.walls import Walls, still_walls
 
 Image = NDArray[np.uint8]
-T = TypeVar("T")
 
 # Fitted to the map's own geometry: a level of the depth buffer stands for NEAREST + level × UNITS_PER_LEVEL.
 _NEAREST, _UNITS_PER_LEVEL = 6.6, 7.14
@@ -37,17 +35,6 @@ class Sighting(NamedTuple):
     """Its pixels' value in this frame's label buffer. Values are handed out anew each frame."""
     ahead: float
     left: float
-
-
-class _Once(Generic[T]):
-    """`functools.cached_property` without its lock, which in Python 3.11 costs more than most parts do."""
-
-    def __init__(self, compute: Callable[[Any], T]) -> None:
-        self._compute = compute
-
-    def __get__(self, frame: object, _: object = None) -> T:
-        value = frame.__dict__[self._compute.__name__] = self._compute(frame)
-        return value
 
 
 def buffers_for_depth(scenario: Scenario, reach: float) -> Buffers:
@@ -76,22 +63,22 @@ class Frame:
         screen: Image = self.state.screen_buffer
         return screen if screen.ndim == 2 else np.asarray(cv2.transform(screen, _GRAY_WEIGHTS))
 
-    @_Once
+    @functools.cached_property
     def camera(self) -> Camera:
         return Camera.at(*map(self.game.get_game_variable, _CAMERA))
 
-    @_Once
+    @functools.cached_property
     def walls(self) -> Walls:
         return still_walls(self.scenario) if self.scenario.still_walls else Walls(self.state.sectors)
 
-    @_Once
+    @functools.cached_property
     def sprite_pixels(self) -> tuple[NDArray[np.intp], Image]:
         """Where in the flattened screen the sprites are, and the label value at each such pixel."""
         values = self.state.labels_buffer.ravel()
         where = (values > _FLOOR).nonzero()[0]
         return where, values.take(where)
 
-    @_Once
+    @functools.cached_property
     def sightings(self) -> list[Sighting]:
         if not (labels := self.state.labels):
             return []

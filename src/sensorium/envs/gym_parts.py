@@ -92,7 +92,7 @@ class Converter:
             return self._pixel_noise.spoil(array, chance)
         if self._kind == "grid":
             wrong = chance.mask(array, min(part.noise, 1))
-            array[wrong] = chance.rng.integers(self.slot.space.high.max() + 1, size=wrong.sum())
+            array[wrong] = chance.rng.integers(int(self.slot.space.high.max()) + 1, size=wrong.sum())
         elif part.noise:
             present = array.any(axis=1, keepdims=True) if self._kind == "set" else True
             array += part.noise * chance.rng.standard_normal(array.shape, np.float32) * present

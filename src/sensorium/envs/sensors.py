@@ -74,7 +74,7 @@ class Sensors:
                 raise UserError(f"The feature {sensor.name!r} returned {array.dtype}, but its space has {slot.dtype}.")
             if slot.dtype.kind != "f" and ((array < slot.space.low) | (array > slot.space.high)).any():
                 raise UserError(f"The feature {sensor.name!r} returned values outside its space, {slot.space}.")
-            if slot.binary and not np.isin(array, (0, slot.space.high.max())).all():
+            if slot.binary and ((array != 0) & (array != slot.space.high.max())).any():
                 raise UserError(f"The feature {sensor.name!r} is binary, but returned values between its bounds.")
             checked[own] = array.astype(slot.dtype)
         return checked

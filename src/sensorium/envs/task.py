@@ -19,7 +19,7 @@ Env = gymnasium.Env[Arrays, Any]
 class Task:
     input: Input[Any]
     layout: Layout
-    actions: "spaces.Discrete[Any] | spaces.Box"
+    actions: spaces.Discrete[Any] | spaces.Box
     build: Callable[[str | None], Env]
     """Takes the render mode. An episode's last `info` has its `score`, and each of the `measures`."""
     families: tuple[str, ...]

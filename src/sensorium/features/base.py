@@ -35,7 +35,7 @@ class Feature(Part):
     name: ClassVar[str]
     binary: ClassVar[bool] = False
     """Every value is 0 or the top of its space. Replay then stores it as bits."""
-    registry: ClassVar[dict[str, type["Feature"]]] = {}
+    registry: ClassVar[dict[str, type[Feature]]] = {}
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)

@@ -3,34 +3,32 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar, get_args
+from typing import Any, get_args
 
 from sensorium.errors import UserError, unknown
 from sensorium.features.base import Part
 from sensorium.layout import Role
 from sensorium.settings import parse
 
-P = TypeVar("P", bound=Part)
-
 _PLUS = re.compile(r"(?<!\d[eE])\+")
 
 
 @dataclass(frozen=True)
-class Input(Generic[P]):
+class Input[P: Part]:
     parts: tuple[tuple[str, P], ...]
     """With their names, in one order however the text had them."""
 
     def __str__(self) -> str:
         return "+".join(_text(name, part) for name, part in self.parts)
 
-    def deployed(self) -> "Input[P]":
+    def deployed(self) -> Input[P]:
         """What the trained agent needs in order to act."""
         return Input(tuple((name, part) for name, part in self.parts if part.role == "actor"))
 
     def has(self, feature: str) -> bool:
         return any(name == feature for name, _ in self.parts)
 
-    def with_option(self, feature: str, option: str, value: object) -> "Input[P]":
+    def with_option(self, feature: str, option: str, value: object) -> Input[P]:
         """Where a feature is there in several roles, the option goes to the first."""
         parts = list(self.parts)
         index = [name for name, _ in parts].index(feature)
@@ -55,7 +53,7 @@ class Input(Generic[P]):
         return str(type(dict(reversed(self.parts))[feature]).model_fields[option].description or option)
 
 
-def parse_input(text: str, known: Mapping[str, type[P]]) -> Input[P]:
+def parse_input[P: Part](text: str, known: Mapping[str, type[P]]) -> Input[P]:
     """The order of `known` is the order of the parts."""
     spellings = {name.lower(): name for name in known}
     parts: dict[tuple[int, int], tuple[str, P]] = {}

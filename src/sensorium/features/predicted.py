@@ -59,7 +59,7 @@ class PredictedDepth(Predicted):
 
 
 @functools.cache
-def _load(file: Path) -> "Perceiver":
+def _load(file: Path) -> Perceiver:
     from sensorium.features.perceiver import Perceiver  # Only these features need PyTorch, which is slow to import.
 
     return Perceiver.load(file)

@@ -72,7 +72,7 @@ class Images(Encoder):
         for before, layer in zip(convolutions, others, strict=False):
             self.layers.append(nn.Conv2d(before.filters, *layer))
         self.blocks = nn.ModuleList(Residual(layer.filters, activate) for layer in convolutions if preset.residual)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
         self.width = convolutions[-1].filters * _output_area(self._scales[0].slot, convolutions)
         self._layers = list(itertools.zip_longest(self.layers, self.blocks))
         self.register_buffer("mean", self._by_block("mean"))

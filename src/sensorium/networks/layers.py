@@ -28,7 +28,7 @@ class Dense(nn.Linear):
             return functional.linear(input, weight, self.bias)
         if not torch.is_grad_enabled():
             return _linear(input, weight, self.bias)
-        output: Tensor = _SkipIdleUnits.apply(input, weight, self.bias)  # type: ignore[no-untyped-call]
+        output: Tensor = _SkipIdleUnits.apply(input, weight, self.bias)
         return output
 
 
@@ -60,7 +60,7 @@ class _SkipIdleUnits(torch.autograd.Function):
 
 def relu_(values: Tensor) -> Tensor:
     if values.requires_grad and values.is_cpu and values.numel() >= _FEWEST_VALUES:
-        output: Tensor = _ReLU.apply(values)  # type: ignore[no-untyped-call]
+        output: Tensor = _ReLU.apply(values)
         return output
     return values.relu_()
 

@@ -77,7 +77,7 @@ class Weights:
         if self._rounded is not None:
             self._rounded[part].copy_(self.values[part])
 
-    def follow(self, other: "Weights", share: float = 1) -> None:
+    def follow(self, other: Weights, share: float = 1) -> None:
         """Move this share of the way to other weights of the same shape."""
         for own, theirs in zip([self.values, *self._buffers], [other.values, *other._buffers], strict=True):
             if share == 1:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from sensorium.report.wording import assignments, listed, setting
 from sensorium.settings import flatten
 from sensorium.storage.run import RunRecord
 from sensorium.storage.study import PlannedRun
-
-T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -74,7 +72,7 @@ class Group:
     """What differs between its cells."""
 
 
-def group_by(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+def group_by[T](items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

@@ -87,7 +87,7 @@ def _reason(error: Exception, folder: RunFolder) -> str:
 def _plan_of(record: RunRecord, name: str) -> PlannedRun:
     try:
         return PlannedRun(folder=name, swept=record.swept, **{key: record.config[key] for key in IDENTITY})
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise UserError("run.json does not name the run's env, input, agent and seed.") from None
 
 

@@ -16,7 +16,7 @@ class Checkpoint:
     parts: Sequence[str] = ()
     """The files in the run's folder that belong to it too. Checkpoints may share them."""
 
-    def __or__(self, other: "Checkpoint") -> "Checkpoint":
+    def __or__(self, other: Checkpoint) -> Checkpoint:
         return Checkpoint(self.tensors | other.tensors, self.state | other.state, [*self.parts, *other.parts])
 
 

@@ -80,7 +80,7 @@ class Record(BaseModel):
             return cls.model_validate(content)
         except UserError:
             raise
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise UserError(f"{path} is damaged, or was not written by Sensorium.") from None
 
     def text(self) -> str:

@@ -38,7 +38,7 @@ def read_tensors(path: Path) -> tuple[Tensors, dict[str, Any]]:
             header = json.loads(file.metadata()[_KEY])
             tensors = {name: file.get_tensor(name) for name in file.offset_keys()}
         version, note, checksum = int(header["format"]), header["note"], header["crc32"]
-    except (SafetensorError, ValueError, KeyError, TypeError):
+    except SafetensorError, ValueError, KeyError, TypeError:
         raise damaged from None
     check_format(path, version)
     if _checksum(tensors, note) != checksum:

@@ -2,11 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 from sensorium.errors import UserError
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -26,6 +24,6 @@ class Shard:
     def __str__(self) -> str:
         return f"{self.number}/{self.count}"
 
-    def of(self, runs: list[T]) -> list[T]:
+    def of[T](self, runs: list[T]) -> list[T]:
         """Runs come cell by cell for each seed, so neighbours make a slice with its share of slow and fast cells."""
         return runs[len(runs) * (self.number - 1) // self.count : len(runs) * self.number // self.count]

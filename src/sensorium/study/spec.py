@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, field_validator
 
@@ -25,8 +25,7 @@ LARGEST_FILE = 2**20
 _RUN_KEYS = ("steps", "cores", "device", "precision", "imports", "tensorboard")
 _TABLES = ("compare", "sweep", "tune")
 
-T = TypeVar("T")
-Several = Annotated[
+type Several[T] = Annotated[
     list[T], BeforeValidator(lambda value: [value] if isinstance(value, str) else value), Field(min_length=1)
 ]
 Axes = dict[str, list[Any]]
@@ -112,7 +111,7 @@ def _read(path: Path) -> Table:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{path} is not valid TOML: {error}.{_hint(text, str(error))}") from None
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         raise UserError(f"{path} has a value that is too long or too deeply nested.") from None
 
 

@@ -50,7 +50,7 @@ class Crew:
             if line in ready:
                 try:
                     answer, failure = line.recv()
-                except (EOFError, OSError):
+                except EOFError, OSError:
                     raise MemberLostError from None
                 if failure:
                     raise RunError(failure)

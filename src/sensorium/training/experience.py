@@ -2,17 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-A = TypeVar("A")
-B = TypeVar("B")
-
 
 @dataclass
-class Batch(Generic[A]):
+class Batch[A]:
     """Arrays of [sequences, steps, ...]. Without a memory, each sequence is one step."""
 
     observations: dict[str, A]
@@ -20,7 +17,7 @@ class Batch(Generic[A]):
     """`actions`, `returns`, and `memory` as it was before each sequence. From play also `first`, `advantages` and a
     policy's `log_probs`; from a replay perhaps `weights`."""
 
-    def map(self, function: Callable[[A], B]) -> "Batch[B]":
+    def map[B](self, function: Callable[[A], B]) -> Batch[B]:
         return Batch(*({key: function(a) for key, a in part.items()} for part in (self.observations, self.columns)))
 
 

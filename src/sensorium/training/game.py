@@ -3,7 +3,7 @@
 import sys
 import zlib
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from sensorium.errors import EngineError, RunError
 from sensorium.layout import Arrays
 from sensorium.storage.run import log_line
 
-T = TypeVar("T")
 _ATTEMPTS = 5
 
 
@@ -99,7 +98,7 @@ class Game:
         return True
 
 
-def surviving(play: Callable[[], T]) -> T:
+def surviving[T](play: Callable[[], T]) -> T:
     """`play` must begin with a reset, which replaces a lost engine."""
     for _ in range(_ATTEMPTS):
         try:

@@ -10,6 +10,7 @@ from sensorium.envs.loading import Source
 from sensorium.storage.perception import PerceptionRecord
 from sensorium.storage.run import RunFolder
 from sensorium.system.cores import Seats
+from sensorium.system.importing import import_pytorch
 from sensorium.training.channel import Channel, Progress
 from sensorium.training.config import PerceptionSettings
 from sensorium.training.trained import Trained
@@ -51,7 +52,8 @@ class EvaluateJob(SideJob):
     cores: int
 
     def run(self, channel: Channel) -> Scores:
-        from sensorium.training.evaluation import Evaluation  # PyTorch is slow to import, and only the worker needs it.
+        import_pytorch()
+        from sensorium.training.evaluation import Evaluation
 
         channel.send(Progress(0, activity="evaluating"))
         trained = Trained(self.folder, self.input, self.models)
@@ -74,6 +76,7 @@ class PerceiveJob(SideJob):
     file: Path
 
     def run(self, channel: Channel) -> PerceptionRecord:
+        import_pytorch()
         from sensorium.training.perceive import train_perceiver
 
         channel.send(Progress(0))

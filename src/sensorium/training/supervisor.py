@@ -99,7 +99,7 @@ class Worker:
     def receive(self) -> Progress | Outcome:
         try:
             message: Progress | Outcome = self.line.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             return Outcome("interrupted", f"its worker ended with status {self.process.wait()}")
         return message
 

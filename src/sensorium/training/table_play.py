@@ -15,4 +15,4 @@ def transitions(player: Player, table: Table, any_first_action: bool = False) ->
     laters, ended = table.states(player.observations).tolist(), [False] * len(states)
     for row, last in step.ends:
         laters[row], ended[row] = None if last is None else int(table.states(last)), True
-    return list(map(Transition, states.tolist(), step.actions.tolist(), step.rewards, laters, ended))
+    return list(map(Transition, states.tolist(), step.actions.tolist(), step.rewards, laters, ended, strict=True))

@@ -64,7 +64,7 @@ class Trained:
     def weights(self) -> Arrays:
         return read_tensors(self.folder.policy_file)[0]
 
-    def candidate(self) -> "Candidate":
+    def candidate(self) -> Candidate:
         from sensorium.training.evaluation import Candidate
         from sensorium.training.models import Shape
 

@@ -32,6 +32,7 @@ def prepare_process() -> None:
     # The optimizer's averages for idle units decay into denormal numbers, which some processors are very slow on.
     torch.set_flush_denormal(True)
     torch.backends.cudnn.deterministic = True
+    torch.backends.cudnn.allow_tf32 = False  # Or a GPU's convolutions would keep only 10 bits of a float32.
     gc.freeze()  # Collections need not walk PyTorch's modules, nor make forked processes copy them.
 
 
@@ -69,7 +70,7 @@ class Yield:
     episodes: list[Episode] = field(default_factory=list)
     diagnostics: list[list[float]] = field(default_factory=list)
 
-    def add(self, other: "Yield") -> None:
+    def add(self, other: Yield) -> None:
         self.episodes += other.episodes
         self.diagnostics += other.diagnostics
 

@@ -3,7 +3,6 @@
 import functools
 import operator
 import time
-from typing import TypeVar
 
 from sensorium.agents.base import InLockstep
 from sensorium.networks.model import Network
@@ -16,8 +15,6 @@ from sensorium.training.actor import Actor
 from sensorium.training.runtimes.base import TURN_SECONDS, NetworkRuntime, Setup, Yield
 from sensorium.training.runtimes.serving import Service
 from sensorium.training.runtimes.trainer import Trainer
-
-T = TypeVar("T", bound=Trainer)
 
 
 class Lockstep(NetworkRuntime):
@@ -96,7 +93,7 @@ class LockstepOnCores(Lockstep):
 class LockstepWithOneTrainer(Lockstep):
     """The crew only plays, and this process learns."""
 
-    def _hire(self, method: type[T], network: Network) -> T:
+    def _hire[T: Trainer](self, method: type[T], network: Network) -> T:
         self.take(network)
         weights = self.trainee.weights
         trainer = method(self.setup, self.trainee, Team(1), 0, flat_zeros((1, weights.size), weights.device))
