@@ -3,6 +3,7 @@ PYTHON ?= python$(file <.python-version)
 PEER_PYTHON ?= python3.11
 VENV ?= .venv
 BIN := $(VENV)/bin
+INSTALL := $(BIN)/uv pip install --quiet
 PEER := .venv-sample-factory
 # The tests start hundreds of processes, and each would compile its modules anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -15,7 +16,7 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --num-workers 2
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2 --dist worksteal
 
@@ -30,14 +31,15 @@ findings: $(VENV)/.installed
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
+	$(INSTALL) --python $(VENV) --constraint constraints.txt --editable .
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) --python $(VENV) --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-$(PEER)/.installed: benchmarks/peers/requirements.txt
+$(PEER)/.installed: benchmarks/peers/requirements.txt | $(VENV)/.installed
 	$(PEER_PYTHON) -m venv $(PEER)
-	$(PEER)/bin/pip install --quiet --requirement $<
+	$(INSTALL) --python $(PEER) --requirement $<
 	touch $@
