@@ -32,14 +32,14 @@ findings: $(VENV)/.installed
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt uv
-	$(INSTALL) --python $(VENV) --constraint constraints.txt --editable .
+	$(INSTALL) --python $(BIN)/python --constraint constraints.txt --editable .
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(INSTALL) --python $(VENV) --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 $(PEER)/.installed: benchmarks/peers/requirements.txt | $(VENV)/.installed
 	$(PEER_PYTHON) -m venv $(PEER)
-	$(INSTALL) --python $(PEER) --requirement $<
+	$(INSTALL) --python $(PEER)/bin/python --requirement $<
 	touch $@
