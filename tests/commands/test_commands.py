@@ -1,3 +1,4 @@
+import inspect
 import json
 import subprocess
 import sys
@@ -129,3 +130,9 @@ def test_learned_perception_is_an_input_like_any_other(make, tmp_path):
     kept = [TransferRecord.read(file) for file in folder.transfer_folder.iterdir()]
     assert sorted(record.score for record in kept) == [1, 2]
     assert len({record.input for record in kept}) == 2
+
+
+def test_every_public_function_shows_its_signature_though_some_types_are_imported_late():
+    functions = list(filter(inspect.isfunction, (getattr(sensorium, name) for name in sensorium.__all__)))
+    assert sensorium.load_policy in functions
+    assert all(inspect.signature(function).return_annotation is not inspect.Signature.empty for function in functions)

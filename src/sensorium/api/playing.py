@@ -60,7 +60,7 @@ def look(
     return file
 
 
-def load_policy(run: str | Path, *, greedy: bool = False, seed: int = 0) -> Policy:
+def load_policy(run: str | Path, *, greedy: bool = False, seed: int = 0) -> "Policy":  # noqa: UP037  For `inspect`.
     """A finished run's agent, as a function from an observation to an action."""
     trained = Trained(RunFolder(Path(run).expanduser()))
     trained.warn_of_edits()
