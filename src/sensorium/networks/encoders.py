@@ -184,7 +184,8 @@ class Tower(nn.Module):
         self._activate, self.width = ACTIVATIONS[settings.activation], settings.width
         self._encoders = _encoders(scales, settings)
         self.encoders = nn.ModuleList(self._encoders)
-        self.dense = Dense(sum(encoder.width for encoder in self._encoders), settings.width)
+        can_idle = settings.activation == "relu" and not settings.normed  # A norm gives every unit a gradient.
+        self.dense = Dense(sum(encoder.width for encoder in self._encoders), settings.width, can_idle)
         self.norm = nn.LayerNorm(settings.width) if settings.normed else None
 
     def forward(self, observations: Mapping[str, Tensor]) -> Tensor:

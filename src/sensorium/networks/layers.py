@@ -21,10 +21,14 @@ class Dense(nn.Linear):
     Behind a ReLU that is often over half of them. Their terms are exactly zero, so the gradient is the same.
     """
 
+    def __init__(self, inputs: int, units: int, can_idle: bool = True) -> None:
+        super().__init__(inputs, units)
+        self._plain = inputs * units < _FEWEST_WEIGHTS or not (can_idle or _BY_ONEDNN)
+
     def forward(self, input: Tensor) -> Tensor:
         weight = self.weight
         # With bfloat16 instructions or a GPU, picking the units out would cost about what it saves.
-        if weight.numel() < _FEWEST_WEIGHTS or not weight.is_cpu or weight.dtype != torch.float32:
+        if self._plain or not weight.is_cpu or weight.dtype != torch.float32:
             return functional.linear(input, weight, self.bias)
         if not torch.is_grad_enabled():
             return _linear(input, weight, self.bias)
