@@ -13,13 +13,18 @@ def policy_gradient(log_probs: Tensor, advantages: Tensor) -> Tensor:
 
 def clipped_surrogate(log_ratios: Tensor, advantages: Tensor, clip: float) -> Tensor:
     """−mean(min(r·A, clamp(r, 1 − ε, 1 + ε)·A)), where r = π(a) / π_old(a)."""
-    ratios = log_ratios.exp()
-    return -(ratios * advantages).minimum(ratios.clamp(1 - clip, 1 + clip) * advantages).mean()
+    settled, costs = log_ratios.detach(), -advantages
+    ratios = settled.exp()
+    free = ratios * costs
+    terms = free.maximum(ratios.clamp_(1 - clip, 1 + clip).mul_(costs))
+    # A term's slope in log r is the term itself, or 0 where it is clipped. Giving it saves most of the backward pass.
+    return terms.addcmul(log_ratios - settled, free.where(free == terms, 0)).mean()
 
 
 def half_squared_error(predictions: Tensor, targets: Tensor) -> Tensor:
     """mean((prediction − target)²) / 2."""
-    return (predictions - targets).square().mean() / 2
+    errors = predictions - targets
+    return errors.dot(errors) / (2 * len(errors))
 
 
 def weighted_huber(errors: Tensor, weights: Tensor | None, limit: float | None) -> Tensor:

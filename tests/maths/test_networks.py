@@ -8,7 +8,7 @@ from torch.nn import functional
 from sensorium.distributions import Categorical
 from sensorium.envs.loading import Source
 from sensorium.layout import Slot
-from sensorium.networks.layers import Dense, relu_
+from sensorium.networks.layers import Dense
 from sensorium.networks.model import ActorCriticNetwork
 from sensorium.networks.optimizer import Optimizer
 from sensorium.networks.predictor import FixedPredictor, Predictor
@@ -53,12 +53,12 @@ def test_the_2017_network_has_the_protocols_size():
 
 
 @pytest.mark.parametrize("idle", [0, 200, 256])
-def test_the_cheaper_backward_passes_give_pytorchs_gradients(idle):
+def test_the_cheaper_backward_pass_gives_pytorchs_gradients(idle):
     torch.manual_seed(0)
     layer, inputs, weights = Dense(512, 256), torch.randn(9, 512, requires_grad=True), torch.randn(9, 256)
     layer.bias.data[:idle] = -100
     leaves = inputs, layer.weight, layer.bias
-    ours = torch.autograd.grad((relu_(layer(inputs)) * weights).sum(), leaves)
+    ours = torch.autograd.grad((layer(inputs).relu() * weights).sum(), leaves)
     theirs = torch.autograd.grad((functional.linear(*leaves).relu() * weights).sum(), leaves)
     assert ours[1].is_sparse == bool(idle)
     with torch.inference_mode():

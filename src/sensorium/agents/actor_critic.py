@@ -39,8 +39,8 @@ class ActorCritic(OnPolicy):
     def loss(self, sample: Sample, progress: float) -> Tensor:
         return (
             self.policy_loss(sample)
-            + self.value_weight * losses.half_squared_error(sample.values, sample.returns)
-            - between(self.entropy, self.final_entropy, progress) * sample.entropies.mean()
+            .add(losses.half_squared_error(sample.values, sample.returns), alpha=self.value_weight)
+            .sub(sample.entropies.mean(), alpha=between(self.entropy, self.final_entropy, progress))
         )
 
 

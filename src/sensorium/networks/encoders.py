@@ -9,13 +9,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sensorium.layout import Arrays, Slot
-from sensorium.networks.layers import Dense, relu_
+from sensorium.networks.layers import Dense
 from sensorium.networks.scaling import Scale, TailStretch
 from sensorium.networks.settings import PRESETS, Convolution, NetworkSettings, Preset
 
 Activation = Callable[[Tensor], Tensor]
 ACTIVATIONS: dict[str, Activation] = {
-    "relu": relu_,
+    "relu": torch.relu_,
     "tanh": torch.tanh_,
     "elu": functional.elu,
     "silu": functional.silu,

@@ -1,4 +1,4 @@
-"""Two standard layers that are cheaper on the processor. They compute the same as PyTorch's."""
+"""A dense layer that is cheaper on the processor. It computes the same as PyTorch's."""
 
 from typing import Any
 
@@ -9,7 +9,6 @@ from torch.nn import functional
 from sensorium.system import machine
 
 _FEWEST_WEIGHTS = 2**17
-_FEWEST_VALUES = 2**15
 _MOST_ACTIVE_SHARE = 0.8
 # PyTorch's float32 products come from MKL, which leaves AMD's AVX-512 unused. oneDNN's take half as long there.
 _BY_ONEDNN = machine.has_amd_avx512() and torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
@@ -60,25 +59,3 @@ class _SkipIdleUnits(torch.autograd.Function):
             active, _linear(part.T, inputs.T), weight.shape, check_invariants=False, is_coalesced=True
         )
         return _linear(part, weight.index_select(0, active[0]).T), rows, gradient.sum(0)
-
-
-def relu_(values: Tensor) -> Tensor:
-    if values.requires_grad and values.is_cpu and values.numel() >= _FEWEST_VALUES:
-        output: Tensor = _ReLU.apply(values)
-        return output
-    return values.relu_()
-
-
-class _ReLU(torch.autograd.Function):
-    """PyTorch's own backward pass branches on each element, and takes several times as long as this product."""
-
-    @staticmethod
-    def forward(context: Any, values: Tensor) -> Tensor:
-        context.mark_dirty(values.relu_())
-        context.save_for_backward(values)
-        return values
-
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> Tensor:
-        signs: Tensor = context.saved_tensors[0].sign()
-        return signs.mul_(gradients[0])
