@@ -1,8 +1,8 @@
 """`dqn` and `ppo` beside Stable-Baselines3's at equal settings: steps per second and scores, on 2 cores.
 
 Each side reports its own time in training, without start-up and evaluation. The network is never dueling, and in the
-"plain" workloads Sensorium does not normalise inputs and returns either. Workloads that differ only in that share the
-peer's runs.
+"plain" workloads Sensorium does not normalise inputs and returns either. Workloads that differ only in that, or in
+Sensorium's first weights, share the peer's runs.
 """
 
 import argparse
@@ -22,6 +22,7 @@ DQN = {"dqn.dueling": False}
 PLAIN_DQN = DQN | {"network.normalise_inputs": False, "dqn.normalise_returns": False}
 PLAIN_PPO = {"network.normalise_inputs": False, "ppo.normalise_returns": False, "ppo.entropy": 0}
 # As Stable-Baselines3 has them by default.
+ITS_WEIGHTS = {"network.initial_gain": 3**-0.5}
 ONE_GAME_DQN = {"dqn.envs": 1, "dqn.rollout": 4, "dqn.update_every": 4, "dqn.batch": 32, "dqn.n_step": 1}
 ONE_GAME_PPO = {"ppo.envs": 1, "ppo.rollout": 2048, "ppo.minibatch": 64, "ppo.epochs": 10, "ppo.learning_rate": 3e-4}
 WORKLOADS = {
@@ -29,6 +30,7 @@ WORKLOADS = {
     "dqn, Doom": (HEALTH, "dqn", 40_000, DQN),
     "ppo, CartPole, plain": ("CartPole-v1", "ppo", 100_000, PLAIN_PPO),
     "dqn, CartPole, plain": ("CartPole-v1", "dqn", 100_000, PLAIN_DQN),
+    "dqn, CartPole, plain, its first weights": ("CartPole-v1", "dqn", 100_000, PLAIN_DQN | ITS_WEIGHTS),
     "dqn, Doom, plain": (HEALTH, "dqn", 40_000, PLAIN_DQN),
     "dqn, Doom, plain, 2017 network": (HEALTH, "dqn", 16_000, PLAIN_DQN | {"network.preset": "2017"}),
     "dqn, Doom, plain, 32 every 4 steps": (HEALTH, "dqn", 10_000, PLAIN_DQN | {"dqn.update_every": 4, "dqn.batch": 32}),
@@ -47,7 +49,10 @@ def both(env, agent, steps, settings, seed):
         )
         # A second thread helps it with images, and only slows it down on vectors.
         peer = [sys.executable, PEERS / "run_sb3_learner.py", folder, f"--threads={2 if env == HEALTH else 1}"]
-        key = env, agent, seed, *((name, value) for name, value in settings.items() if "normalise" not in name)
+        shared = {
+            name: value for name, value in settings.items() if "normalise" not in name and name not in ITS_WEIGHTS
+        }
+        key = env, agent, seed, *shared.items()
         if key not in peer_runs:
             peer_runs[key] = json.loads(subprocess.run(peer, check=True, stdout=subprocess.PIPE, cwd=folder).stdout)
         theirs = peer_runs[key]
