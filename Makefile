@@ -8,16 +8,18 @@ PEER := .venv-sample-factory
 # The tests start hundreds of processes, and each would compile its modules anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test bench findings
+.PHONY: demo lint test bench findings
 
 demo: $(VENV)/.installed
 	$(BIN)/sensorium study demo
 
-test: $(VENV)/.installed-dev
+lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --num-workers 2
 	$(BIN)/lint-imports
+
+test: lint
 	$(BIN)/pytest -n 2 --dist worksteal
 
 bench: $(VENV)/.installed-dev $(PEER)/.installed

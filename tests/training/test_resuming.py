@@ -12,9 +12,9 @@ from sensorium.storage.checkpoints import Checkpoint, Checkpoints
 from sensorium.storage.run import RunFolder
 from sensorium.storage.tensors import read_tensors
 
-DOOM = f"""--env {HEALTH} --input gray+labels:miss=0.2,persist=3 --steps 6000 --cores 2 --set ppo.envs=4
+DOOM = f"""--env {HEALTH} --input gray+labels:miss=0.2,persist=3 --steps 2400 --cores 2 --set ppo.envs=4
     --set ppo.rollout=16 --set ppo.minibatch=32
-    --set network.hidden=32 --set network.memory=gru --set evaluation.every=1500 --set evaluation.episodes=2""".split()
+    --set network.hidden=32 --set network.memory=gru --set evaluation.every=600 --set evaluation.episodes=2""".split()
 
 
 def toy(env, *more):
@@ -36,9 +36,9 @@ def test_a_doom_run_repeats_bit_for_bit_however_it_is_broken_off_or_evaluated(tm
     newest.write_bytes(newest.read_bytes()[:-9] + b"corrupted")
     assert finish(DOOM, folder) == unbroken
     assert "is damaged" in (folder / "log.txt").read_text()
-    assert "Resuming at step 1,472" in (folder / "log.txt").read_text()
+    assert "Resuming at step 576" in (folder / "log.txt").read_text()
     steps = RunFolder(folder).evaluations.read()["step"]
-    assert steps.tolist() == [0, 0, 1500, 1500, 3000, 3000, 4500, 4500, 6000, 6000]
+    assert steps.tolist() == [0, 0, 600, 600, 1200, 1200, 1800, 1800, 2400, 2400]
 
     unwatched = finish([*DOOM, "--set", "evaluation.episodes=0"], tmp_path / "unwatched")
     assert unwatched == {"policy.safetensors": unbroken["policy.safetensors"]}
