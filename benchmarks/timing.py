@@ -67,7 +67,7 @@ def rate(command, seconds):
                     seen.append((time.monotonic(), count))
             if marks and min(map(len, marks.values())) >= _WARM_UP_MARKS:
                 began = min(began, time.monotonic())
-            if time.monotonic() - began > seconds:
+            if time.monotonic() - began > seconds and min(map(len, marks.values())) > _WARM_UP_MARKS:
                 break
     spans = [(seen[_WARM_UP_MARKS - 1], seen[-1]) for seen in marks.values()]
     return sum((last - first) / (end - start) for (start, first), (end, last) in spans)
