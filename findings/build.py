@@ -20,6 +20,8 @@ DOCS = HERE.parent / "docs"
 PAGE = DOCS / "findings.md"
 STUDIES = sorted(file.stem for file in HERE.glob("*.toml"))
 AGREES, DIFFERS, UNDECIDED = "agrees", "differs at this budget", "undecided"
+UNLEARNED_KILLS = 3
+"""Random play gets about 2."""
 
 
 class Level(NamedTuple):
@@ -62,6 +64,15 @@ CLAIMS = {
         Level("`gray+labels` scores about 550", "gray+labels", 500, 600),
         Level("`depth+labels` scores about 550", "depth+labels", 500, 600),
     ],
+    "deathmatch": [
+        Level("`gray` does not learn", "gray", high=UNLEARNED_KILLS),
+        Level("`depth` mostly does not learn", "depth", high=UNLEARNED_KILLS),
+        Lead("`labels` is one of the two best single inputs", "labels", ("gray", "depth")),
+        Lead("`direct` is the other", "direct", ("gray", "depth")),
+        Level("`gray+depth` does not learn", "gray+depth", high=UNLEARNED_KILLS),
+        Level("`gray+labels` gets about 7", "gray+labels", 6, 8),
+        Level("`depth+labels` gets about 7", "depth+labels", 6, 8),
+    ],
 }
 
 
@@ -93,6 +104,8 @@ def compared(study: str) -> Comparison:
 
 
 def scores(comparison: Comparison) -> str:
+    """Where the score can mislead, the task has a companion measure, and the episodes' length stands beside that."""
+    measures = [comparison.companion, "length"] if comparison.companion else []
     rows = [
         [
             f"`{cell.input}`",
@@ -100,10 +113,11 @@ def scores(comparison: Comparison) -> str:
             with_interval(final),
             f"{number(cell.finals('score').min())} to {number(cell.finals('score').max())}",
             number(cell.areas("score").mean()),
+            *(number(cell.finals(name).mean()) for name in measures),
         ]
         for cell, final in comparison.finals.items()
     ]
-    return table(["input", "seeds", "final score", "lowest to highest", "mean over training"], rows)
+    return table(["input", "seeds", "final score", "lowest to highest", "mean over training", *measures], rows)
 
 
 def progress(study: str) -> str:
