@@ -22,6 +22,7 @@ STUDIES = sorted(file.stem for file in HERE.glob("*.toml"))
 AGREES, DIFFERS, UNDECIDED = "agrees", "differs at this budget", "undecided"
 UNLEARNED_KILLS = 3
 """Random play gets about 2."""
+GA3C_INPUTS = ("gray", "labels", "gray+labels")
 
 
 class Level(NamedTuple):
@@ -74,6 +75,11 @@ CLAIMS = {
         Level("`depth+labels` gets about 7", "depth+labels", 6, 8),
     ],
 }
+CLAIMS["health_ga3c"] = [
+    Lead("`gray` beats `labels`", "gray", ("labels",)),
+    Lead("`gray+labels` beats `gray`", "gray+labels", ("gray",)),
+    *(claim for claim in CLAIMS["health"] if isinstance(claim, Level) and claim.input in GA3C_INPUTS),
+]
 
 
 def difference(comparison: Comparison, first: str, second: str) -> Difference:

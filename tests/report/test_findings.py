@@ -27,6 +27,13 @@ def test_a_published_study_can_go_on_from_its_file(name):
     assert stored <= {job.folder.path for job in plan.jobs(plan.configs)}
 
 
+def test_the_published_ga3c_is_the_protocols():
+    ours, protocol = (load_spec(spec, {}).table for spec in (ROOT / "findings/health_ga3c.toml", "kanervisto2017"))
+    for part in ("agents", "network", "ga3c"):
+        assert ours[part] == protocol[part]
+    assert ours["evaluation"]["actions"] == protocol["evaluation"]["actions"]
+
+
 @pytest.mark.parametrize(
     ("claim", "verdict"),
     [
