@@ -77,7 +77,6 @@ CLAIMS = {
 }
 CLAIMS["health_ga3c"] = [
     Lead("`gray` beats `labels`", "gray", ("labels",)),
-    Lead("`gray+labels` beats `gray`", "gray+labels", ("gray",)),
     *(claim for claim in CLAIMS["health"] if isinstance(claim, Level) and claim.input in GA3C_INPUTS),
 ]
 
