@@ -19,8 +19,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy --num-workers 2
 	$(BIN)/lint-imports
 
+# One process more than the 2 cores, because tests of faults spend time waiting.
 test: lint
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal
 
 bench: $(VENV)/.installed-dev $(PEER)/.installed
 	$(BIN)/python benchmarks/against_peers.py --sample-factory $(PEER)/bin/python
