@@ -8,7 +8,7 @@ PEER := .venv-sample-factory
 # The tests start hundreds of processes, and each would compile its modules anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo lint test bench findings
+.PHONY: demo lint pytest test bench findings
 
 demo: $(VENV)/.installed
 	$(BIN)/sensorium study demo
@@ -20,8 +20,11 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 
 # One process more than the 2 cores, because tests of faults spend time waiting.
-test: lint
+pytest: $(VENV)/.installed-dev
 	$(BIN)/pytest -n 3 --dist worksteal
+
+test:
+	$(MAKE) --jobs 2 --no-print-directory lint pytest
 
 bench: $(VENV)/.installed-dev $(PEER)/.installed
 	$(BIN)/python benchmarks/against_peers.py --sample-factory $(PEER)/bin/python
