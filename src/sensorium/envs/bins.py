@@ -69,7 +69,8 @@ class Binner:
     def __call__(self, observation: Any, chance: Chance) -> NDArray[np.float32]:
         places = (np.asarray(spaces.flatten(self._space, observation)) - self._low) * self._per_unit
         one_hots = np.zeros(self.slot.shape, np.float32)
-        one_hots[self._starts + np.minimum(np.maximum(places, 0), self._counts - 1).astype(np.intp)] = 1
+        places = np.maximum(places, 0)
+        one_hots[self._starts + np.minimum(places, self._counts - 1).astype(np.intp)] = 1
         return one_hots
 
 

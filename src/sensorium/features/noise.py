@@ -53,7 +53,9 @@ class PixelNoise(Settings):
 
     def _add_noise(self, image: NDArray[np.uint8], chance: Chance) -> NDArray[np.uint8]:
         noisy = _gaussian(self.noise).take(chance.levels(image) >> 4) + image
-        return np.asarray(np.minimum(np.maximum(noisy, 0, out=noisy), 255), np.uint8)
+        np.maximum(noisy, 0, out=noisy)
+        np.minimum(noisy, 255, out=noisy)
+        return np.asarray(noisy, np.uint8)
 
 
 @functools.cache

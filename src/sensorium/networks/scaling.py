@@ -32,7 +32,7 @@ class Scale(nn.Module):
         self.register_buffer("factor", torch.full(shape, 1 / 255 if spans_a_byte else 1.0))
 
     def fit(self, samples: NDArray[np.generic]) -> None:
-        values = samples.astype(np.float32).reshape(len(samples), *self.slot.shape)
+        values: NDArray[np.floating] = samples.astype(np.float32).reshape(len(samples), *self.slot.shape)
         if self.slot.kind == "image":
             values = np.moveaxis(values, 1, -1)
         values = values.reshape(-1, values.shape[-1])

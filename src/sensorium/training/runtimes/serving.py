@@ -61,7 +61,7 @@ class Service:
     def _serve(self) -> None:
         waiting = list(_REQUEST.iter_unpack(os.read(self._queue, len(self._groups) * _REQUEST.size)))
         asked = [self._rows(*request) for request in waiting]
-        rows = asked[0] if len(asked) == 1 else np.r_[tuple(asked)]
+        rows = asked[0] if len(asked) == 1 else np.concatenate([np.arange(each.start, each.stop) for each in asked])
         for answer, part in zip(self._answers, self._predict(rows), strict=True):
             answer[rows] = part
         for actor, _ in waiting:
