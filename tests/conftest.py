@@ -1,3 +1,4 @@
+import math
 import os
 import subprocess
 import sys
@@ -16,6 +17,15 @@ torch.set_num_threads(1)
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
 _AS_STARTED = dict(os.environ)
 os.environ["CUDA_VISIBLE_DEVICES"] = ""  # A GPU would change the default device, and keep tests from forking.
+
+
+def pytest_collection_modifyitems(items):
+    """Each process starts on an equal stretch of the list. A long test at its head leaves no core idle at the end."""
+    long = [item for item in items if item.get_closest_marker("long")]
+    total = len(items)
+    items[:] = [item for item in items if item not in long]
+    for rank, item in enumerate(long):
+        items.insert(math.ceil(rank * total / len(long)), item)
 
 
 @pytest.fixture(scope="session")

@@ -105,7 +105,7 @@ sensorium.train("CartPole-v1", agent="gorila", out="run")
 @pytest.mark.parametrize(
     "arguments",
     [
-        "study --agents dqn --seeds 2 --steps 4000 --evaluations 6",
+        pytest.param("study --agents dqn --seeds 2 --steps 4000 --evaluations 6", marks=pytest.mark.long),
         "gorila --env LastStep-v0 --steps 12000 --score 0.9 -- --set=imports=toys --set=gorila.replay=global",
     ],
 )

@@ -24,6 +24,7 @@ def toy(env, *more):
     ]
 
 
+@pytest.mark.long
 def test_a_doom_run_repeats_bit_for_bit_however_it_is_broken_off_or_evaluated(tmp_path):
     unbroken, folder = finish(DOOM, tmp_path / "unbroken"), tmp_path / 'it\'s a "run" 走'
     stopped = interrupt(DOOM, folder, signal.SIGINT)
@@ -106,7 +107,9 @@ def test_restoring_cuts_the_tables_back(tmp_path):
 @pytest.mark.parametrize(
     "script",
     [
-        "faults.py --kills 5 --freezes 1 --steps 6000 --evaluations 30 --seeds 1 --inputs 1",
+        pytest.param(
+            "faults.py --kills 5 --freezes 1 --steps 6000 --evaluations 30 --seeds 1 --inputs 1", marks=pytest.mark.long
+        ),
         "crowded_start.py --engines 16 --rounds 1",
     ],
 )

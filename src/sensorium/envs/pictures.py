@@ -78,14 +78,15 @@ def bars(values: NDArray[Any], names: Sequence[str] = ()) -> Picture:
     picture = np.full((PANEL_HEIGHT, PANEL_WIDTH, 3), 240, np.uint8)
     values = np.nan_to_num(values)
     low, high = min(0.0, float(values.min())), max(1.0, float(values.max()))
+    ends = np.array([*values, 0], float)  # Of each bar, and last the end that they share.
     if len(names) == len(values) <= 16:
-        across = np.rint((np.append(values, 0) - low) / (high - low) * (PANEL_WIDTH - 1)).astype(int).tolist()
+        across = np.rint((ends - low) / (high - low) * (PANEL_WIDTH - 1)).astype(int).tolist()
         pitch = min(24, PANEL_HEIGHT // len(values))
         for row, name in enumerate(names):
             cv2.rectangle(picture, (across[-1], row * pitch), (across[row], (row + 1) * pitch - 2), COLOURS[0], -1)
             write(picture, f"{name}  {values[row]:.2f}", 4, row * pitch + pitch // 2 + 4)
         return picture
-    down = np.rint((high - np.append(values, 0)) / (high - low) * (PANEL_HEIGHT - 1)).astype(int).tolist()
+    down = np.rint((high - ends) / (high - low) * (PANEL_HEIGHT - 1)).astype(int).tolist()
     edges = np.linspace(0, PANEL_WIDTH, len(values) + 1).astype(int).tolist()
     for index in range(len(values)):
         right = max(edges[index], edges[index + 1] - 2)

@@ -119,7 +119,7 @@ def _read_times(run: Run) -> None:
     progress = run.folder.progress.read()
     if run.curves and {"step", "train_seconds"} <= progress.keys():
         known = np.isfinite(progress["step"] + progress["train_seconds"])
-        steps, seconds = (np.append(0, progress[name][known]) for name in ("step", "train_seconds"))
+        steps, seconds = (np.concatenate([[0], progress[name][known]]) for name in ("step", "train_seconds"))
         run.seconds = np.interp(run.curves["step"], steps, seconds)
 
 
