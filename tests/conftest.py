@@ -1,3 +1,4 @@
+import json
 import math
 import os
 import subprocess
@@ -15,7 +16,9 @@ settings.load_profile("quick")
 torch.set_num_threads(1)
 # So that commands can import the toy environments.
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
-_AS_STARTED = dict(os.environ)
+# Parallel workers inherit the hidden GPUs, so the first process leaves them what it found.
+_GPUS_AS_STARTED = json.loads(os.environ.setdefault("TEST_GPUS", json.dumps(os.environ.get("CUDA_VISIBLE_DEVICES"))))
+_AS_STARTED = {k: v for k, v in (os.environ | {"CUDA_VISIBLE_DEVICES": _GPUS_AS_STARTED}).items() if v is not None}
 os.environ["CUDA_VISIBLE_DEVICES"] = ""  # A GPU would change the default device, and keep tests from forking.
 
 

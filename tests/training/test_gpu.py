@@ -17,7 +17,9 @@ CASES = {
     "lists and an lstm": f"{DOOM} {PPO} --input direct+variables --set network.memory=lstm",
     "a critic and a prediction": f"{DOOM} {PPO} --input gray+depth:role=aux+labels:role=critic",
     "a2c with a gru": f"{DOOM} --steps 260 --agent a2c --set a2c.envs=4 --set network.memory=gru",
-    "dqn": f"{DOOM} --steps 400 --agent dqn --set dqn.envs=4 --set dqn.priority=0.6 --set dqn.heads=3",
+    "dqn": f"{DOOM} --steps 400 --agent dqn --set dqn.envs=4 --set dqn.priority=0.6",
+    # Which head learns from a transition depends on how the cores share the games.
+    "dqn with heads": f"{DOOM} --cores 1 --steps 400 --agent dqn --set dqn.envs=4 --set dqn.heads=3",
     "grids": f"--env FrozenLake-v1 --cores 1 --set evaluation.episodes=0 {PPO}",
     "continuous actions": f"--env Pendulum-v1 --cores 1 --set evaluation.episodes=0 {PPO}",
 }

@@ -36,11 +36,14 @@ class ActorCritic(OnPolicy):
     def policy_loss(self, sample: Sample) -> Tensor:
         return losses.policy_gradient(sample.log_probs, sample.returns - sample.values.detach())
 
-    def loss(self, sample: Sample, progress: float) -> Tensor:
+    def entropy_at(self, progress: float) -> float:
+        return between(self.entropy, self.final_entropy, progress)
+
+    def loss(self, sample: Sample, entropy_weight: float | Tensor) -> Tensor:
         return (
             self.policy_loss(sample)
             .add(losses.half_squared_error(sample.values, sample.returns), alpha=self.value_weight)
-            .sub(sample.entropies.mean(), alpha=between(self.entropy, self.final_entropy, progress))
+            .sub(sample.entropies.mean() * entropy_weight)
         )
 
 

@@ -1,13 +1,12 @@
 """A network as a function from NumPy observations to NumPy predictions."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from sensorium.distributions import Behaviour, Predict, Prediction
 from sensorium.layout import Arrays
+from sensorium.networks.graphs import recorded
 from sensorium.networks.model import Network
 
 
@@ -35,8 +34,7 @@ class Predictor:
 class FixedPredictor:
     """For batches of one size, on any device. It always computes every row, so no row depends on who else asks.
 
-    On a GPU the inputs pass through pinned memory, and the whole network is one CUDA graph, because launching its
-    kernels one by one takes longer than running them.
+    On a GPU the inputs pass through pinned memory, and the whole network is one CUDA graph.
     """
 
     def __init__(self, network: Network, observations: Arrays, memory: NDArray[np.float32]) -> None:
@@ -45,33 +43,19 @@ class FixedPredictor:
         staging = [torch.from_numpy(np.zeros_like(array)) for array in (*observations.values(), memory)]
         self._staging = [tensor.pin_memory() for tensor in staging] if device.type == "cuda" else staging
         self._inputs = [tensor.to(device, copy=True) for tensor in self._staging]
-        self._run: Callable[[], object] = self._capture() if device.type == "cuda" else self._compute
+        self._run = recorded(self._compute) if device.type == "cuda" else self._compute
 
     def __call__(self, observations: Arrays, memory: NDArray[np.float32]) -> Prediction:
         for staged, target, array in zip(self._staging, self._inputs, (*observations.values(), memory), strict=True):
             np.copyto(staged.numpy(), array)
             target.copy_(staged, non_blocking=True)
-        self._run()
-        packed = self._packed.cpu().numpy()
+        packed = self._run().cpu().numpy()
         value = packed.shape[1] - memory.shape[1] - 1
         return Prediction(packed[:, :value], packed[:, value], packed[:, value + 1 :])
 
     @torch.no_grad()
-    def _compute(self) -> None:
+    def _compute(self) -> torch.Tensor:
         *observations, memory = self._inputs
         parameters, value, memory, _ = self._network(dict(zip(self._keys, observations, strict=True)), memory)
         value = torch.addcmul(self._network.value_scale[0], value, self._network.value_scale[1])
-        self._packed = torch.cat([parameters, value[:, None], memory], 1)  # One transfer back instead of three.
-
-    def _capture(self) -> Callable[[], None]:
-        # Libraries set themselves up in their first calls, which must happen off the default stream and before capture.
-        side = torch.cuda.Stream()  # type: ignore[no-untyped-call]
-        side.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(side):
-            for _ in range(3):
-                self._compute()
-        torch.cuda.current_stream().wait_stream(side)
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
-            self._compute()
-        return graph.replay
+        return torch.cat([parameters, value[:, None], memory], 1)  # One transfer back instead of three.

@@ -1,8 +1,9 @@
 """From a batch to a gradient."""
 
+import functools
 import math
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from sensorium.agents.actor_critic import ActorCritic, Sample
 from sensorium.agents.base import NetworkLearner
 from sensorium.agents.value_based import ValueBased
 from sensorium.errors import DIVERGED, RunError
+from sensorium.networks.graphs import recorded
 from sensorium.networks.model import Output
 from sensorium.networks.weights import Weights
 from sensorium.returns import Floats
@@ -53,24 +55,31 @@ class Objective:
 
     def differentiate(self, batch: Batch[Tensor], progress: float, share: float = 1) -> list[float]:
         """`share` is this batch's part in a larger one. Gives the diagnostics."""
-        network, flat = self._weights.network, batch.map(lambda tensor: tensor.flatten(0, 1))
-        output = network.forward(flat.observations, flat.columns["memory"], batch.columns.get("first"))
-        loss, measures = self._judge(output, flat.columns, progress)
-        if (auxiliary := network.auxiliary_loss(output.hidden, flat.observations)) is not None:
-            loss = loss + auxiliary
-        self._weights.differentiate(loss if share == 1 else loss * share, self._views)
-        diagnostics: list[float] = [loss.item(), *torch.stack(measures).mean(1).tolist()]
+        entropy_weight = self._learner.entropy_at(progress) if isinstance(self._learner, ActorCritic) else 0
+        measures, self.errors = self._compute(batch, entropy_weight, share)
+        diagnostics: list[float] = measures.tolist()
         require_finite(diagnostics[0], "loss")
         return diagnostics
 
+    def _compute(self, batch: Batch[Tensor], entropy_weight: float | Tensor, share: float) -> tuple[Tensor, Tensor]:
+        """The diagnostics and the errors. Nothing here may read a tensor's value, or it could not be recorded."""
+        network, flat = self._weights.network, batch.map(lambda tensor: tensor.flatten(0, 1))
+        output = network.forward(flat.observations, flat.columns["memory"], batch.columns.get("first"))
+        loss, measures = self._judge(output, flat.columns, entropy_weight)
+        if (auxiliary := network.auxiliary_loss(output.hidden, flat.observations)) is not None:
+            loss = loss + auxiliary
+        self._weights.differentiate(loss if share == 1 else loss * share, self._views)
+        with torch.no_grad():
+            return torch.cat([loss[None], torch.stack(measures).mean(1)]), measures[1]
+
     def _judge_policy(
-        self, output: Output, columns: Mapping[str, Tensor], progress: float
+        self, output: Output, columns: Mapping[str, Tensor], entropy_weight: float | Tensor
     ) -> tuple[Tensor, list[Tensor]]:
         assert isinstance(self._learner, ActorCritic)
         distribution, acting, returns = self._weights.network.distribution, columns["log_probs"], columns["returns"]
         log_probs, entropies = distribution.log_prob_and_entropy(output.parameters, columns["actions"])
         loss = self._learner.loss(
-            Sample(log_probs, entropies, output.value, acting, columns["advantages"], returns), progress
+            Sample(log_probs, entropies, output.value, acting, columns["advantages"], returns), entropy_weight
         )
         return loss, [
             entropies.detach(),
@@ -79,15 +88,40 @@ class Objective:
         ]
 
     def _judge_values(
-        self, output: Output, columns: Mapping[str, Tensor], progress: float
+        self, output: Output, columns: Mapping[str, Tensor], _: float | Tensor
     ) -> tuple[Tensor, list[Tensor]]:
         assert isinstance(self._learner, ValueBased)
         values, heads, places = output.parameters, self._learner.head_count, columns["actions"][:, None]
         if heads > 1:
             places = places + torch.arange(0, values.shape[1], values.shape[1] // heads, device=places.device)
         errors = values.gather(1, places) - columns["returns"].view(-1, heads)
-        self.errors = errors.detach().abs().mean(1)
-        return self._learner.loss(errors, columns.get("weights")), [output.value, self.errors]
+        return self._learner.loss(errors, columns.get("weights")), [output.value, errors.detach().abs().mean(1)]
+
+
+class RecordedObjective(Objective):
+    """On a GPU, with a CUDA graph for each shape of batch. No other thread may use the GPU meanwhile."""
+
+    def __init__(self, learner: NetworkLearner, weights: Weights, gradient: Tensor) -> None:
+        super().__init__(learner, weights, gradient)
+        self._entropy_weight = gradient.new_zeros(())
+        self._graphs: dict[tuple[object, ...], tuple[list[Tensor], Callable[[], tuple[Tensor, Tensor]]]] = {}
+
+    def _compute(self, batch: Batch[Tensor], entropy_weight: float | Tensor, share: float) -> tuple[Tensor, Tensor]:
+        given = _tensors(batch)
+        self._entropy_weight.fill_(entropy_weight)
+        if (key := (share, *(tensor.shape for tensor in given))) not in self._graphs:
+            fixed = batch.map(torch.clone)
+            compute = functools.partial(super()._compute, fixed, self._entropy_weight, share)
+            self._graphs[key] = _tensors(fixed), recorded(compute)
+        inputs, replay = self._graphs[key]
+        for target, tensor in zip(inputs, given, strict=True):
+            target.copy_(tensor)
+        measures, errors = replay()
+        return measures, errors.clone()  # The errors are kept past the next call.
+
+
+def _tensors(batch: Batch[Tensor]) -> list[Tensor]:
+    return [*batch.observations.values(), *batch.columns.values()]
 
 
 def moments(values: Floats) -> list[float]:

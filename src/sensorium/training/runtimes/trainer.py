@@ -10,7 +10,7 @@ from sensorium.returns import Floats
 from sensorium.storage.checkpoints import Checkpoint
 from sensorium.system.team import Team, shares
 from sensorium.training.experience import Batch
-from sensorium.training.objective import Objective, ReturnScale, gradient_norm, moments
+from sensorium.training.objective import Objective, RecordedObjective, ReturnScale, gradient_norm, moments
 from sensorium.training.runtimes.base import Setup, Trainee
 
 
@@ -22,7 +22,8 @@ class Trainer:
 
     def __init__(self, setup: Setup, trainee: Trainee, team: Team, member: int, gradients: Tensor) -> None:
         self._setup, self._trainee, self._team, self._member = setup, trainee, team, member
-        self._objective = Objective(trainee.learner, trainee.weights, gradients[member])
+        objective = RecordedObjective if gradients.is_cuda else Objective
+        self._objective = objective(trainee.learner, trainee.weights, gradients[member])
         self._part = trainee.weights.share(member, team.size)
         self._own = gradients[member, self._part]
         self._others = [gradient[self._part] for other, gradient in enumerate(gradients) if other != member]
