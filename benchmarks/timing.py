@@ -43,7 +43,8 @@ def train(env=HEALTH, input="gray", cores=2, agent="ppo", settings=REFERENCE_SET
 def watch(command, pause):
     """Yields the steps and the recent score of each of the command's runs. Closing it ends the command."""
     for ending in signal.SIGTERM, signal.SIGHUP:  # Or the command would train on, and spoil later timings.
-        signal.signal(ending, signal.default_int_handler)
+        if signal.getsignal(ending) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(ending, signal.default_int_handler)
     with tempfile.TemporaryDirectory() as folder, Path(folder, "output").open("w") as output:
         process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output, start_new_session=True)
         try:
