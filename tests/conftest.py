@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 from hypothesis import settings
+from in_process import ForkedWorker
 
 import sensorium
 
@@ -38,6 +39,11 @@ def gpu():
     if not int(subprocess.check_output(look, env=_AS_STARTED)):
         pytest.skip("There is no GPU.")
     return _AS_STARTED
+
+
+@pytest.fixture
+def forked_workers(monkeypatch):
+    monkeypatch.setattr("sensorium.training.supervisor.Worker", ForkedWorker)
 
 
 @pytest.fixture

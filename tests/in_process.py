@@ -1,13 +1,18 @@
-"""Training without a worker, which spares each test the seconds that PyTorch takes to import."""
+"""Training without a fresh process, which spares each test the seconds that PyTorch takes to import."""
 
 import contextlib
+import os
+import sys
 from pathlib import Path
 
 import numpy as np
+import psutil
 from helpers import TOYS
 
 from sensorium import seeds
 from sensorium.settings import override
+from sensorium.system.crew import FORK
+from sensorium.training import supervisor, worker
 from sensorium.training.models import behaviour_of
 from sensorium.training.player import Player, listed
 from sensorium.training.resolving import resolve
@@ -44,3 +49,23 @@ def score(config, episodes=100):
     player.start(listed(seeds.evaluation_episodes(episodes)))
     list(player.play_out())
     return np.mean([episode.results["score"] for episode in player.finished])
+
+
+class ForkedWorker(supervisor.Worker):
+    """The worker's own program, in a fork of this process. It cannot show that a fresh one finds all that it needs."""
+
+    def __init__(self, job):
+        self.line, far = FORK.Pipe()
+        log = job.log_file or os.devnull
+        if not (pid := os.fork()):
+            try:
+                self.line.close()
+                sys.stdout = sys.stderr = Path(log).open("a", buffering=1)  # noqa: SIM115
+                sys.argv = ["worker", str(os.dup(far.fileno()))]
+                far.close()
+                worker.main()
+            finally:
+                os._exit(1)
+        far.close()
+        self.process = psutil.Process(pid)
+        self.line.send(job)

@@ -35,6 +35,7 @@ def test_the_example_runs(name, tmp_path):
     assert len((tmp_path / "results.csv").read_text().splitlines()) == 3
 
 
+@pytest.mark.usefixtures("forked_workers")
 def test_each_kind_of_key_has_an_encoder_that_learns(tmp_path):
     plan = sensorium.plan_study(EXAMPLES / "own_env/study.toml", tmp_path)
     for encoder in ("picture: image 1×32×32", "cells: grid 1×8×8", "numbers: vector 3", "things: set 2×3"):

@@ -119,6 +119,7 @@ def test_what_is_not_tabular_is_refused(env, agent, input, cause):
         configure(env, agent, input=input)
 
 
+@pytest.mark.usefixtures("forked_workers")
 def test_a_study_sets_a_table_of_bins_against_a_network(tmp_path):
     spec = {
         "envs": "LastStep-v0",

@@ -42,6 +42,7 @@ def test_a_wrong_shard_is_refused(text):
         sensorium.plan_study(SPEC, shard=text)
 
 
+@pytest.mark.usefixtures("forked_workers")
 def test_shards_in_separate_folders_merge_into_the_whole_study(tmp_path):
     whole = sensorium.run_study(SPEC, tmp_path / "whole", quiet=True)
     for number in (1, 2):

@@ -62,6 +62,7 @@ def records_only(monkeypatch):
     monkeypatch.setattr("sensorium.report.sections._blocks", lambda *_: [])
 
 
+@pytest.mark.usefixtures("forked_workers")
 def test_a_study_grows_from_its_records_alone_and_refuses_other_settings(tmp_path, monkeypatch):
     sensorium.run_study(SPEC, tmp_path, quiet=True)
     first = results(tmp_path)
@@ -110,6 +111,7 @@ def test_two_commands_on_one_folder_share_the_work(tmp_path):
     assert len(results(tmp_path / "results/study")) == 3
 
 
+@pytest.mark.usefixtures("forked_workers")
 def test_tuning_chooses_on_other_seeds_than_it_reports(tmp_path):
     spec = SPEC | {
         "envs": ["LastStep-v0"],
@@ -237,6 +239,7 @@ def test_a_moved_project_finds_its_own_files_and_an_absolute_base_still_works(tm
     assert load_spec(folder.path, {}).base == tmp_path.resolve()
 
 
+@pytest.mark.usefixtures("forked_workers")
 def test_a_noise_sweep_also_scores_the_clean_agents_on_the_noise(tmp_path):
     spec = SPEC | {"inputs": ["blank", "hint:delay=1"], "seeds": 1, "sweep": {"hint.noise": [0, 0.5]}}
     sensorium.run_study(spec, tmp_path, quiet=True)
@@ -266,6 +269,7 @@ def test_any_name_makes_a_folder_name_of_its_own(one, other):
     assert slug(one.upper()) != slug(one.lower()) or one.upper() == one.lower()
 
 
+@pytest.mark.usefixtures("forked_workers")
 def test_a_run_of_format_1_opens(tmp_path):
     """The fixture was written by the first release, and must never be written again."""
     shutil.copytree(ROOT / "tests/format_1", tmp_path / "runs")

@@ -7,6 +7,7 @@ from helpers import TOYS
 
 import sensorium
 
+pytestmark = pytest.mark.usefixtures("forked_workers")
 both_learners = pytest.mark.parametrize("agent", ["ppo", "ga3c"])
 
 

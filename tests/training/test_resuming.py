@@ -60,13 +60,14 @@ def test_an_asynchronous_learner_goes_on_with_its_counts_and_optimizer(tmp_path)
 
 
 def test_an_environment_that_cannot_replay_starts_anew_and_says_so(tmp_path):
-    interrupt(toy("Endless-v0"), tmp_path, signal.SIGTERM)
-    finish(toy("Endless-v0"), tmp_path)
+    arguments = toy("Endless-v0", "--cores=1", "--set=ppo.epochs=2")
+    interrupt(arguments, tmp_path, signal.SIGTERM)
+    finish(arguments, tmp_path)
     assert "did not replay" in RunFolder(tmp_path).record().notes[0]
 
 
 def test_a_write_that_fails_costs_nothing_that_was_saved(tmp_path):
-    arguments = toy("LastStep-v0")
+    arguments = toy("LastStep-v0", "--cores=1", "--set=ppo.epochs=2")
     unbroken = finish(arguments, tmp_path / "unbroken")
     saved = interrupt(arguments, tmp_path / "run", signal.SIGTERM).record["steps"]
 
