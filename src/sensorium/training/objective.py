@@ -70,32 +70,34 @@ class Objective:
             loss = loss + auxiliary
         self._weights.differentiate(loss if share == 1 else loss * share, self._views)
         with torch.no_grad():
-            return torch.cat([loss[None], torch.stack(measures).mean(1)]), measures[1]
+            means = torch.stack([measures[name] for name in diagnostics_of(self._learner)[1:]]).mean(1)
+            return torch.cat([loss[None], means]), measures["value_error"]
 
     def _judge_policy(
         self, output: Output, columns: Mapping[str, Tensor], entropy_weight: float | Tensor
-    ) -> tuple[Tensor, list[Tensor]]:
+    ) -> tuple[Tensor, dict[str, Tensor]]:
         assert isinstance(self._learner, ActorCritic)
         distribution, acting, returns = self._weights.network.distribution, columns["log_probs"], columns["returns"]
         log_probs, entropies = distribution.log_prob_and_entropy(output.parameters, columns["actions"])
         loss = self._learner.loss(
             Sample(log_probs, entropies, output.value, acting, columns["advantages"], returns), entropy_weight
         )
-        return loss, [
-            entropies.detach(),
-            (output.value.detach() - returns).abs_(),
-            (log_probs.detach() - acting).abs_(),
-        ]
+        return loss, {
+            "entropy": entropies.detach(),
+            "value_error": (output.value.detach() - returns).abs_(),
+            "policy_change": (log_probs.detach() - acting).abs_(),
+        }
 
     def _judge_values(
         self, output: Output, columns: Mapping[str, Tensor], _: float | Tensor
-    ) -> tuple[Tensor, list[Tensor]]:
+    ) -> tuple[Tensor, dict[str, Tensor]]:
         assert isinstance(self._learner, ValueBased)
         values, heads, places = output.parameters, self._learner.head_count, columns["actions"][:, None]
         if heads > 1:
             places = places + torch.arange(0, values.shape[1], values.shape[1] // heads, device=places.device)
         errors = values.gather(1, places) - columns["returns"].view(-1, heads)
-        return self._learner.loss(errors, columns.get("weights")), [output.value, errors.detach().abs().mean(1)]
+        measures = {"value": output.value, "value_error": errors.detach().abs().mean(1)}
+        return self._learner.loss(errors, columns.get("weights")), measures
 
 
 class RecordedObjective(Objective):
