@@ -24,7 +24,7 @@ class Display:
         self._steps: dict[int, int] = {}
         self._rows: dict[int, TaskID] = {}
         self._spoke: dict[int, float] = {}
-        self._began = time.monotonic()
+        self._began: float | None = None
         self.bars = Bars(
             TextColumn("{task.description}", markup=False),
             BarColumn(bar_width=14),
@@ -41,7 +41,11 @@ class Display:
     def progressed(self, job: Job, progress: Progress) -> None:
         key, now = id(job), time.monotonic()
         # A job's first report says where it resumes, which is no measure of speed.
-        self._advanced += progress.steps - self._steps.get(key, progress.steps)
+        advance = progress.steps - self._steps.get(key, progress.steps)
+        if self._began is not None:
+            self._advanced += advance
+        elif advance > 0:
+            self._began = now  # Starting and the first evaluation can take a minute, and would count as slow steps.
         self._left -= progress.steps - self._steps.get(key, 0)
         self._steps[key] = progress.steps
         scores = {"score": progress.score, "in training": progress.training_score}
@@ -75,7 +79,7 @@ class Display:
         self.bars.update(self._overall, completed=self._total - self._left, state=state)
 
     def _time_left(self) -> str:
-        if self._advanced <= 0:
+        if self._began is None or self._advanced <= 0:
             return ""
         return f", {timedelta(seconds=round(self._left * (time.monotonic() - self._began) / self._advanced))} left"
 
