@@ -23,42 +23,62 @@ AS_IN_ITS_DOOM_EXAMPLE = [
     "--exploration_loss_coeff=0.001",
     "--ppo_clip_value=0.2",
 ]
+OURS = f"train --env={HEALTH} --input=gray --steps={BUDGET} --device=cpu --set=evaluation.episodes=0 --out=run"
 
 
-def contenders(sample_factory):
-    ours = f"train --env={HEALTH} --input=gray --steps={BUDGET} --device=cpu --set=evaluation.episodes=0 --out=run"
-    theirs = [sample_factory, PEERS / "run_sample_factory.py", "--worker_num_splits=1", *AS_IN_ITS_DOOM_EXAMPLE]
+def peers(sample_factory):
+    factory = [sample_factory, PEERS / "run_sample_factory.py", "--worker_num_splits=1", *AS_IN_ITS_DOOM_EXAMPLE]
+    baselines = [sys.executable, PEERS / "run_sb3.py"]
     return {
-        "Sensorium": [*SENSORIUM, *ours.split()],
-        "Sample Factory": theirs,
-        "Sample Factory with a GRU": [*theirs, "--use_rnn=True"],
-        "Stable-Baselines3": [sys.executable, PEERS / "run_sb3.py"],
+        "Sample Factory": factory,
+        "Sample Factory with a GRU": [*factory, "--use_rnn=True"],
+        "Stable-Baselines3": baselines,
+        "Stable-Baselines3 as in ViZDoom's example": [*baselines, "--doom-example"],
     }
 
 
-def seconds_to_target(command, limit):
+def seconds_to_target(name, command, seed, limit):
     """Infinite if it ends, or is stopped, short of the target."""
     began, seconds, steps, score, best = math.inf, 0, 0, 0, 0
-    with contextlib.closing(watch(command, 0.5)) as looks:
+    with contextlib.closing(watch([*command, f"--seed={seed}"], 0.5)) as looks:
         for look in filter(None, looks):
             [(steps, score)] = look.values()
             began, best = min(began, time.monotonic()), max(best, score)
             if (seconds := time.monotonic() - began) > limit or score >= TARGET:
                 break
-    print(f"  {command[-1]}: {seconds:.0f} s, {steps:,} steps, score {score:.0f}, best {best:.0f}", file=sys.stderr)
+    print(f"  {name}, seed {seed}: {seconds:.0f} s, {steps:,} steps, best score {best:.0f}", file=sys.stderr)
     return seconds if score >= TARGET else math.inf
+
+
+def race(name, command, seeds, limit):
+    """The peer's times and ours. They take turns, because the machine's speed drifts within an hour."""
+    theirs, ours = [], []
+    for seed in seeds:
+        ours.append(seconds_to_target("Sensorium", [*SENSORIUM, *OURS.split()], seed, math.inf))
+        theirs.append(seconds_to_target(name, command, seed, limit))
+        if 2 * theirs.count(math.inf) > len(seeds):  # Its median is past the limit whatever the other seeds do.
+            break
+    return theirs, ours
+
+
+def listed(times, limit=math.inf):
+    return ", ".join(f"{seconds:.0f}" if seconds < math.inf else f"over {limit:.0f}" for seconds in times)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sample-factory", default=".venv-sample-factory/bin/python", help="its environment's Python")
-    parser.add_argument("--only", default="", help="only the systems whose name ends so")
+    parser.add_argument("--only", default="", help="only the peers whose name ends so")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--minutes", type=float, default=45, help="when a run is stopped")
+    parser.add_argument("--minutes", type=float, default=45, help="when a peer is stopped")
     args = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-    print("| | median seconds | each seed |\n|---|---|---|")
-    for name, command in contenders(Path(args.sample_factory).absolute()).items():
+    limit = 60 * args.minutes
+    print("| peer | its seconds | Sensorium's, in turn with it | ratio of the medians |\n|---|---|---|---|")
+    for name, command in peers(Path(args.sample_factory).absolute()).items():
         if name.endswith(args.only):
-            times = [seconds_to_target([*command, f"--seed={seed}"], 60 * args.minutes) for seed in args.seeds]
-            print(f"| {name} | {statistics.median(times):.0f} | {', '.join(f'{t:.0f}' for t in times)} |", flush=True)
+            theirs, ours = race(name, command, args.seeds, limit)
+            median = statistics.median(theirs)
+            ratio = f"{'over ' if median == math.inf else ''}{min(median, limit) / statistics.median(ours):.1f}"
+            print(f"| {name} | {listed(theirs, limit)} | {listed(ours)} | {ratio} |", flush=True)
+            limit = min(limit, median)  # Only the best peer counts, so the next need not run longer.

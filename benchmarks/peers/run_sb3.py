@@ -69,21 +69,21 @@ if __name__ == "__main__":
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--seed", type=int)
+    parser.add_argument("--doom-example", action="store_true", help="the settings and network of ViZDoom's example")
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
     make, policy, extractor = HealthGathering, "CnnPolicy", Reference
     if args.env:
         make, policy = functools.partial(sensorium.make, args.env, args.input), "MultiInputPolicy"
         extractor = Direct if args.input == "direct" else Stacked
-    PPO(
-        policy,
-        (SubprocVecEnv if args.subprocesses else DummyVecEnv)([make] * ENVS),
-        n_steps=ROLLOUT,
-        batch_size=MINIBATCH,
-        n_epochs=1,
-        learning_rate=7e-4,
-        ent_coef=0.01,
-        seed=args.seed,
-        device=args.device,
-        policy_kwargs={"features_extractor_class": extractor, "net_arch": []},
-    ).learn(10**9, callback=Counter())
+    reference = {
+        "n_steps": ROLLOUT,
+        "batch_size": MINIBATCH,
+        "n_epochs": 1,
+        "learning_rate": 7e-4,
+        "ent_coef": 0.01,
+        "policy_kwargs": {"features_extractor_class": extractor, "net_arch": []},
+    }
+    games = (SubprocVecEnv if args.subprocesses else DummyVecEnv)([make] * ENVS)
+    settings = {"n_steps": 128} if args.doom_example else reference
+    PPO(policy, games, seed=args.seed, device=args.device, **settings).learn(10**9, callback=Counter())
