@@ -1,3 +1,4 @@
+import os
 import resource
 import signal
 import subprocess
@@ -43,6 +44,23 @@ def test_a_doom_run_repeats_bit_for_bit_however_it_is_broken_off_or_evaluated(tm
 
     unwatched = finish([*DOOM, "--set", "evaluation.episodes=0"], tmp_path / "unwatched")
     assert unwatched == {"policy.safetensors": unbroken["policy.safetensors"]}
+
+
+def test_a_run_saves_and_clears_up_when_a_batch_system_sends_sigterm_to_all_its_processes(tmp_path):
+    folder, scratch = tmp_path / "run", tmp_path / "scratch"
+    scratch.mkdir()
+    arguments = f"train --env {HEALTH} --input gray --cores 1 --set ppo.envs=4 --set evaluation.episodes=0".split()
+    with subprocess.Popen([*COMMAND, *arguments, "--out", folder], env=os.environ | {"TMPDIR": str(scratch)}) as run:
+        wait_until((folder / "progress.csv").exists)
+        job = [p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get("TMPDIR") == str(scratch)]
+        for process in job:
+            process.terminate()
+    wait_until(lambda: all(map(has_ended, job)))
+    log = (folder / "log.txt").read_text()
+    assert run.returncode == 143
+    assert "saved at step" in log
+    assert "engine was lost" not in log
+    assert not list(scratch.glob("sensorium*"))
 
 
 def test_an_asynchronous_learner_goes_on_with_its_counts_and_optimizer(tmp_path):

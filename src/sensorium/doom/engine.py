@@ -15,7 +15,7 @@ import vizdoom
 
 from sensorium.doom.scenarios import TICS_PER_STEP, Scenario, game_file, read_config
 from sensorium.errors import EngineError
-from sensorium.system import janitor
+from sensorium.system import janitor, signals
 from sensorium.system.patience import stall_seconds
 
 # The engine's exceptions share no base class.
@@ -92,7 +92,7 @@ class Engine:
         marker.touch()
         try:
             # The engine reads settings and game files from the working folder, and writes there.
-            with _working_folder_lock, contextlib.chdir(self._settings.parent):
+            with _working_folder_lock, contextlib.chdir(self._settings.parent), signals.children_spared():
                 self._call(self.game.init)
         except EngineError:
             janitor.remove_abandoned_memory(marker.stat().st_mtime)

@@ -8,6 +8,7 @@ import atexit
 import contextlib
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -101,6 +102,7 @@ def clear_up(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A batch system sends it to every process of a job.
     if os.fork():
         os._exit(0)  # Ray kills the children of an actor that it ends, but not their children.
     sys.stdin.buffer.read()

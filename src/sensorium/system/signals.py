@@ -7,6 +7,16 @@ from collections.abc import Callable, Iterator
 
 
 @contextlib.contextmanager
+def children_spared() -> Iterator[None]:
+    """Programs started inside do not hear SIGTERM, which a batch system sends to every process of a job."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextlib.contextmanager
 def deferred() -> Iterator[Callable[[], None]]:
     """Ctrl-C and SIGTERM take effect only in the function that this gives, or at the end.
 
