@@ -31,10 +31,10 @@ def test_every_kind_of_unfinished_run_is_shown_and_none_counts(study):
     report = build_report(study.plan())
     assert "gray, 201 " in report.verdict
     assert "No finished run: labels." in report.verdict
-    assert "2 of 9 runs finished (1 failed, 1 running, 2 missing, 3 damaged)" in report.verdict
+    assert "2 of 9 runs finished (1 failed, 1 unfinished, 2 missing, 3 damaged)" in report.verdict
     assert "The loss diverged." in report.path.read_text(encoding="utf-8")
     statuses = [row["status"] for row in rows(study.path / "tables/unfinished-runs.csv")]
-    assert statuses == ["failed", "running", "missing", *["damaged"] * 3, "missing", "not in the plan"]
+    assert statuses == ["failed", "unfinished", "missing", *["damaged"] * 3, "missing", "not in the plan"]
     assert [row["score"] for row in rows(study.path / "results.csv")] == ["200.0", "202.0"]
 
 

@@ -11,7 +11,7 @@ from sensorium.settings import flatten
 from sensorium.storage.run import IDENTITY, Columns, RunFolder, RunRecord, TransferRecord
 from sensorium.storage.study import PlannedRun
 
-Status = Literal["done", "running", "failed", "missing", "damaged", "duplicate", "not in the plan"]
+Status = Literal["done", "unfinished", "failed", "missing", "damaged", "duplicate", "not in the plan"]
 
 MEND = "Restore its files, or move its folder out of the study and run the command again to train it anew."
 
@@ -64,7 +64,8 @@ def read_run(folder: RunFolder, name: str, plan: PlannedRun | None) -> Run:
     try:
         record = folder.record()
         run.plan = plan or _plan_of(record, name)
-        run.record, run.status = record, record.status
+        # A record says "running" also once its run has been stopped.
+        run.record, run.status = record, "unfinished" if record.status == "running" else record.status
         run.notes = [*filter(None, [record.error]), *record.notes]
         _read_evaluations(run, record)
     except (UserError, OSError, UnicodeError) as error:
