@@ -1,7 +1,7 @@
 """Check studies and Gorila on a real Ray cluster of two nodes that have no folder in common.
 
 Each node has its own network, processes and scratch folder. Their only link is to each other, so nothing that Ray
-tries can leave this machine, and nothing outlives the script. It needs `unshare` and `ip`.
+tries can leave this machine, and nothing outlives the script. It needs util-linux and `ip`.
 """
 
 import argparse
@@ -23,6 +23,7 @@ import psutil
 EXAMPLES = Path(__file__).absolute().parents[1] / "examples"
 HEAD, WORKER, ADDRESS = "10.77.0.1", "10.77.0.2", "10.77.0.1:6379"
 OWN_WORLD = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
+ENDS_WITH_ME = ["setpriv", "--pdeathsig=KILL"]
 RAY = [sys.executable, "-m", "ray.scripts.scripts", "start", "--disable-usage-stats", "--object-store-memory=200000000"]
 SPEC = """
 envs = ["maps/room.cfg"]
@@ -36,15 +37,16 @@ doom = {{ buttons = ["MOVE_FORWARD", "TURN_LEFT"], reward = {{ HEALTH = 1 }}, sc
 ppo = {{ envs = 4 }}
 dqn = {{ envs = 4, rollout = 16, warm_up = 200, batch = 32, priority = 0.5 }}
 """
-# A short run on the worker node must last long enough to be killed.
+# On the worker node, a run waits after its first checkpoint past step 0, so that it cannot end before it is killed.
 OWN_CODE = """
-import os, time, edges
+import glob, os, time, edges
 
 class Paced(edges.Edges):
     name = "paced"
 
     def observe(self, frame, chance):
-        time.sleep(float(os.environ.get("PAUSE", 0)))
+        while (sign := os.environ.get("WAIT_AT")) and glob.glob(sign):
+            time.sleep(1)
         return super().observe(frame, chance)
 """
 
@@ -80,7 +82,7 @@ def wait_for(condition, command):
         time.sleep(0.05)
 
 
-def start_cluster(scratch, cores, pause=0):
+def start_cluster(scratch, cores, wait_at=""):
     """Gives the process whose end is the worker node's."""
     hide = f"cd / && mount -t tmpfs none {scratch} && mount -t tmpfs none /dev/shm && read go"
     link = f"ip link set lo up && ip address add {WORKER}/24 dev worker && ip link set worker up"
@@ -90,7 +92,7 @@ def start_cluster(scratch, cores, pause=0):
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         bufsize=0,
-        env=os.environ | {"PAUSE": str(pause)},
+        env=os.environ | {"WAIT_AT": wait_at},
     )
     node.stdout.readline()
     run("ip", "link", "set", "worker", "netns", node.pid)
@@ -149,7 +151,9 @@ def check_study(scratch, args):
     local = timed("study", "study.toml", "--out=local", "--cores=2")
     expected = results(Path("local"))
     require(len(expected) == 2 * args.seeds * len(args.agents), "the local study lacks results")
-    node = start_cluster(scratch, cores=1, pause=0 if args.overhead else 0.001)
+    node = start_cluster(
+        scratch, cores=1, wait_at="" if args.overhead else f"{scratch}/sensorium-*/run/checkpoint-[1-9]*"
+    )
     if args.overhead:
         remote = timed("study", "study.toml", "--out=calm", f"--ray={ADDRESS}")
         require(results(Path("calm")) == expected, "the cluster's results differ")
@@ -232,4 +236,4 @@ if __name__ == "__main__":
         # Ray's sockets need a short path.
         with tempfile.TemporaryDirectory(prefix="", dir="/tmp") as scratch:
             again = [sys.executable, __file__, f"--scratch={scratch}", *sys.argv[1:]]
-            sys.exit(subprocess.run([*OWN_WORLD, "--map-root-user", *again]).returncode)
+            sys.exit(subprocess.run([*ENDS_WITH_ME, *OWN_WORLD, "--map-root-user", *again]).returncode)

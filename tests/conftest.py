@@ -5,12 +5,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 import torch
 from hypothesis import settings
 from in_process import ForkedWorker
 
 import sensorium
+from sensorium.system.cores import CAN_PIN
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
@@ -47,7 +49,25 @@ def forked_workers(monkeypatch):
 
 
 @pytest.fixture
-def make():
+def no_figures(monkeypatch):
+    """A report then has its verdict, but not the tables and figures that take seconds to draw."""
+    monkeypatch.setattr("sensorium.report.sections._blocks", lambda *_: [])
+
+
+@pytest.fixture
+def one_core():
+    """Engines step about half as fast again on their caller's core."""
+    if not CAN_PIN:
+        yield
+        return
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {psutil.Process().cpu_num()})
+    yield
+    os.sched_setaffinity(0, allowed)
+
+
+@pytest.fixture
+def make(one_core):
     """`sensorium.make`, closing what it made."""
     made = []
 

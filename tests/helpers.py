@@ -3,6 +3,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from subprocess import PIPE
 from types import SimpleNamespace
 
 import numpy as np
@@ -29,17 +30,27 @@ def wander(*envs, steps, seed=0):
             yield [result[0] for result in results]
 
 
-def command(*arguments, **options):
-    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+def fresh(arguments, **options):
+    return subprocess.Popen([*COMMAND, *arguments], stdout=PIPE, stderr=PIPE, text=True, **options)
 
 
-def interrupt(arguments, folder, number, when="checkpoint-1.safetensors", **options):
-    with subprocess.Popen(
-        [*COMMAND, "train", *arguments, "--out", folder], stderr=subprocess.PIPE, text=True, **options
-    ) as process:
+def command(*arguments, start=fresh, **options):
+    process = start(list(map(str, arguments)), **options)
+    try:
+        output, errors = process.communicate(timeout=300)
+    finally:
+        process.kill()
+    return SimpleNamespace(returncode=process.returncode, stdout=output, stderr=errors)
+
+
+def interrupt(arguments, folder, number, when="checkpoint-1.safetensors", start=fresh, **options):
+    process = start(["train", *arguments, "--out", str(folder)], **options)
+    try:
         wait_until((folder / when).exists)
         process.send_signal(number)
         errors = process.communicate(timeout=30)[1]
+    finally:
+        process.kill()
     return SimpleNamespace(
         status=process.returncode, errors=errors, record=json.loads((folder / "run.json").read_text())
     )

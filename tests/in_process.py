@@ -3,13 +3,14 @@
 import contextlib
 import os
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import psutil
 from helpers import TOYS
 
-from sensorium import seeds
+from sensorium import cli, seeds
 from sensorium.settings import override
 from sensorium.system.crew import FORK
 from sensorium.training import supervisor, worker
@@ -69,3 +70,30 @@ class ForkedWorker(supervisor.Worker):
         far.close()
         self.process = psutil.Process(pid)
         self.line.send(job)
+
+
+class Forked(FORK.Process):
+    """The command and its workers in forks of this process, with as much of `Popen` as the helpers use."""
+
+    def __init__(self, arguments, preexec_fn=lambda: None):
+        super().__init__()
+        self._arguments, self._prepare = arguments, preexec_fn
+        self._streams = [tempfile.TemporaryFile("w+") for _ in range(2)]  # noqa: SIM115
+        self.start()
+
+    def run(self):
+        sys.argv, (sys.stdout, sys.stderr) = ["sensorium", *self._arguments], self._streams
+        supervisor.Worker = ForkedWorker
+        self._prepare()
+        cli.main()
+
+    def send_signal(self, number):
+        os.kill(self.pid, number)
+
+    def communicate(self, timeout):
+        self.join(timeout)
+        self.returncode = self.exitcode
+        assert self.returncode is not None, "It did not end in time."
+        with self._streams[0] as output, self._streams[1] as errors:
+            output.seek(0), errors.seek(0)
+            return output.read(), errors.read()

@@ -7,6 +7,7 @@ import cv2
 import imageio_ffmpeg
 import pytest
 from helpers import HEALTH, command, wander
+from in_process import Forked
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import sensorium
@@ -76,8 +77,8 @@ def test_a_run_from_training_to_its_film(tmp_path):
         event.step for event in EventAccumulator(str(run.path / "tensorboard")).Reload().Scalars("evaluation/score")
     ] == [0, 500, 1000]
 
-    assert command(*TRAIN, "--out", run.path).stdout == trained.stdout
-    refused = command(*TRAIN, "--seed", 1, "--out", run.path)
+    assert command(*TRAIN, "--out", run.path, start=Forked).stdout == trained.stdout
+    refused = command(*TRAIN, "--seed", 1, "--out", run.path, start=Forked)
     assert refused.returncode == 2
     assert "seed was 0 and is now 1" in refused.stderr
 
@@ -93,6 +94,7 @@ def test_a_run_from_training_to_its_film(tmp_path):
     assert "gray+labels" in command("report", run.path).stdout
 
 
+@pytest.mark.usefixtures("forked_workers", "no_figures")
 def test_learned_perception_is_an_input_like_any_other(make, tmp_path):
     model = tmp_path / "depth.safetensors"
     record = sensorium.perceive(

@@ -27,6 +27,7 @@ class TooWide(sensorium.Feature):
         return np.zeros(4)
 
 
+@pytest.mark.usefixtures("no_figures")
 @pytest.mark.parametrize("name", ["own_map", "own_feature", "minigrid"])
 def test_the_example_runs(name, tmp_path):
     short = {"seeds": 1, "steps": 256, "ppo.envs": 2, "evaluation": {"every": 256, "episodes": 1}}
@@ -35,7 +36,7 @@ def test_the_example_runs(name, tmp_path):
     assert len((tmp_path / "results.csv").read_text().splitlines()) == 3
 
 
-@pytest.mark.usefixtures("forked_workers")
+@pytest.mark.usefixtures("forked_workers", "no_figures")
 def test_each_kind_of_key_has_an_encoder_that_learns(tmp_path):
     plan = sensorium.plan_study(EXAMPLES / "own_env/study.toml", tmp_path)
     for encoder in ("picture: image 1×32×32", "cells: grid 1×8×8", "numbers: vector 3", "things: set 2×3"):

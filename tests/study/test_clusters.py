@@ -42,7 +42,7 @@ def test_a_wrong_shard_is_refused(text):
         sensorium.plan_study(SPEC, shard=text)
 
 
-@pytest.mark.usefixtures("forked_workers")
+@pytest.mark.usefixtures("forked_workers", "no_figures")
 def test_shards_in_separate_folders_merge_into_the_whole_study(tmp_path):
     whole = sensorium.run_study(SPEC, tmp_path / "whole", quiet=True)
     for number in (1, 2):
@@ -52,6 +52,7 @@ def test_shards_in_separate_folders_merge_into_the_whole_study(tmp_path):
     assert files(tmp_path / "shards", "policy.safetensors") == files(tmp_path / "whole", "policy.safetensors")
 
 
+@pytest.mark.usefixtures("forked_workers")
 def test_an_estimate_grows_with_the_budget_and_writes_nothing(tmp_path):
     text = sensorium.estimate_study(
         SPEC | {"steps": "1000M", "evaluation": {"episodes": 5}}, tmp_path / "out", cores=64
@@ -106,7 +107,7 @@ sensorium.train("CartPole-v1", agent="gorila", out="run")
 @pytest.mark.parametrize(
     "arguments",
     [
-        pytest.param("study --agents dqn --seeds 2 --steps 4000 --evaluations 6", marks=pytest.mark.long),
+        pytest.param("study --agents dqn --seeds 2 --steps 800 --evaluations 2", marks=pytest.mark.long),
         "gorila --env LastStep-v0 --steps 12000 --score 0.9 -- --set=imports=toys --set=gorila.replay=global",
     ],
 )

@@ -4,13 +4,13 @@ import json
 import re
 import shlex
 import shutil
-import subprocess
 import tomllib
 
 import pytest
-from helpers import COMMAND, DEATHMATCH, HEALTH, ROOT, TOYS, command
+from helpers import DEATHMATCH, HEALTH, ROOT, TOYS, command
 from hypothesis import given
 from hypothesis import strategies as st
+from in_process import Forked
 from report.synthetic import finish
 
 import sensorium
@@ -51,7 +51,7 @@ def planned(spec, folder, **changes):
 
 
 @pytest.fixture
-def records_only(monkeypatch):
+def records_only(monkeypatch, no_figures):
     """For studies whose runs are fabricated: nothing may train, and no figure is drawn."""
 
     def train_all(jobs, *_):
@@ -59,10 +59,9 @@ def records_only(monkeypatch):
         return []
 
     monkeypatch.setattr("sensorium.study.running.train_all", train_all)
-    monkeypatch.setattr("sensorium.report.sections._blocks", lambda *_: [])
 
 
-@pytest.mark.usefixtures("forked_workers")
+@pytest.mark.usefixtures("forked_workers", "no_figures")
 def test_a_study_grows_from_its_records_alone_and_refuses_other_settings(tmp_path, monkeypatch):
     sensorium.run_study(SPEC, tmp_path, quiet=True)
     first = results(tmp_path)
@@ -86,9 +85,10 @@ def test_a_study_grows_from_its_records_alone_and_refuses_other_settings(tmp_pat
     assert [run.record().config["ppo"]["epochs"] for run in StudyFolder(tmp_path).run_folders()] == [6] * 4
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_failed_runs_are_shown_and_the_rest_finish(tmp_path):
     spec = SPEC | {"envs": ["Poisoned-v0", "Crashing-v0", "Constant-v0"], "inputs": ["raw"], "seeds": 1}
-    result = command("study", write(tmp_path / "study.toml", spec), "--out", tmp_path / "out")
+    result = command("study", write(tmp_path / "study.toml", spec), "--out", tmp_path / "out", start=Forked)
     assert result.returncode == 1
     assert "Traceback" not in result.stderr
     assert [(row["env"], float(row["score"])) for row in results(tmp_path / "out")] == [("Constant-v0", 5)]
@@ -102,16 +102,19 @@ def test_failed_runs_are_shown_and_the_rest_finish(tmp_path):
     ]
 
 
-def test_two_commands_on_one_folder_share_the_work(tmp_path):
-    arguments = [*COMMAND, "study", write(tmp_path / "study.toml", SPEC | {"seeds": 3}), "--cores=1"]
-    both = [subprocess.Popen(arguments, cwd=tmp_path, stderr=subprocess.DEVNULL) for _ in range(2)]
-    assert [process.wait(200) for process in both] == [0, 0]
+@pytest.mark.usefixtures("no_figures")
+def test_two_commands_on_one_folder_share_the_work(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    arguments = ["study", str(write(tmp_path / "study.toml", SPEC | {"seeds": 3})), "--cores=1"]
+    for process in [Forked(arguments), Forked(arguments)]:
+        errors = process.communicate(timeout=200)[1]
+        assert process.returncode == 0, errors
     logs = [file.read_text() for file in (tmp_path / "results/study").rglob("log.txt")]
     assert [log.count("Starting") + log.count("Resuming") for log in logs] == [1, 1, 1]
     assert len(results(tmp_path / "results/study")) == 3
 
 
-@pytest.mark.usefixtures("forked_workers")
+@pytest.mark.usefixtures("forked_workers", "no_figures")
 def test_tuning_chooses_on_other_seeds_than_it_reports(tmp_path):
     spec = SPEC | {
         "envs": ["LastStep-v0"],
@@ -269,7 +272,7 @@ def test_any_name_makes_a_folder_name_of_its_own(one, other):
     assert slug(one.upper()) != slug(one.lower()) or one.upper() == one.lower()
 
 
-@pytest.mark.usefixtures("forked_workers")
+@pytest.mark.usefixtures("forked_workers", "no_figures")
 def test_a_run_of_format_1_opens(tmp_path):
     """The fixture was written by the first release, and must never be written again."""
     shutil.copytree(ROOT / "tests/format_1", tmp_path / "runs")

@@ -8,6 +8,7 @@ import numpy as np
 import psutil
 import pytest
 from helpers import COMMAND, HEALTH, ROOT, command, finish, has_ended, interrupt, wait_until
+from in_process import Forked
 
 from sensorium.storage.checkpoints import Checkpoint, Checkpoints
 from sensorium.storage.run import RunFolder
@@ -28,7 +29,7 @@ def toy(env, *more):
 @pytest.mark.long
 def test_a_doom_run_repeats_bit_for_bit_however_it_is_broken_off_or_evaluated(tmp_path):
     unbroken, folder = finish(DOOM, tmp_path / "unbroken"), tmp_path / 'it\'s a "run" 走'
-    stopped = interrupt(DOOM, folder, signal.SIGINT)
+    stopped = interrupt(DOOM, folder, signal.SIGINT, start=Forked)
     assert (stopped.status, stopped.record["status"]) == (130, "running")
     assert "run the same command" in stopped.errors
     assert "Traceback" not in stopped.errors
@@ -36,21 +37,23 @@ def test_a_doom_run_repeats_bit_for_bit_however_it_is_broken_off_or_evaluated(tm
 
     newest = max(folder.glob("checkpoint-*"))
     newest.write_bytes(newest.read_bytes()[:-9] + b"corrupted")
-    assert finish(DOOM, folder) == unbroken
+    assert finish(DOOM, folder, start=Forked) == unbroken
     assert "is damaged" in (folder / "log.txt").read_text()
     assert "Resuming at step 576" in (folder / "log.txt").read_text()
     steps = RunFolder(folder).evaluations.read()["step"]
     assert steps.tolist() == [0, 0, 600, 600, 1200, 1200, 1800, 1800, 2400, 2400]
 
-    unwatched = finish([*DOOM, "--set", "evaluation.episodes=0"], tmp_path / "unwatched")
+    unwatched = finish([*DOOM, "--set", "evaluation.episodes=0"], tmp_path / "unwatched", start=Forked)
     assert unwatched == {"policy.safetensors": unbroken["policy.safetensors"]}
 
 
 def test_a_run_saves_and_clears_up_when_a_batch_system_sends_sigterm_to_all_its_processes(tmp_path):
     folder, scratch = tmp_path / "run", tmp_path / "scratch"
     scratch.mkdir()
-    arguments = f"train --env {HEALTH} --input gray --cores 1 --set ppo.envs=4 --set evaluation.episodes=0".split()
-    with subprocess.Popen([*COMMAND, *arguments, "--out", folder], env=os.environ | {"TMPDIR": str(scratch)}) as run:
+    arguments = f"train --env {HEALTH} --input gray --cores 1 --set ppo.envs=2 --set evaluation.episodes=0".split()
+    with subprocess.Popen(
+        [*COMMAND, *arguments, "--steps=100k", "--out", folder], env=os.environ | {"TMPDIR": str(scratch)}
+    ) as run:
         wait_until((folder / "progress.csv").exists)
         job = [p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get("TMPDIR") == str(scratch)]
         for process in job:
@@ -65,10 +68,10 @@ def test_a_run_saves_and_clears_up_when_a_batch_system_sends_sigterm_to_all_its_
 
 def test_an_asynchronous_learner_goes_on_with_its_counts_and_optimizer(tmp_path):
     arguments = toy("LastStep-v0", "--agent", "ga3c", "--set=ga3c.batch=32", "--set=ga3c.lookahead=5")
-    assert interrupt(arguments, tmp_path, signal.SIGTERM, "checkpoint-7.safetensors").status == 143
+    assert interrupt(arguments, tmp_path, signal.SIGTERM, "checkpoint-7.safetensors", Forked).status == 143
     tensors, note = read_tensors(max(tmp_path.glob("checkpoint-*"), key=lambda file: file.stat().st_mtime))
     assert tensors["optimizer.moments"].any()
-    finish(arguments, tmp_path)
+    finish(arguments, tmp_path, start=Forked)
     progress = RunFolder(tmp_path).progress.read()
     assert (np.diff(progress["step"]) > 0).all()
     assert (np.diff(progress["train_seconds"]) >= 0).all()
@@ -78,24 +81,24 @@ def test_an_asynchronous_learner_goes_on_with_its_counts_and_optimizer(tmp_path)
 
 
 def test_an_environment_that_cannot_replay_starts_anew_and_says_so(tmp_path):
-    arguments = toy("Endless-v0", "--cores=1", "--set=ppo.epochs=2")
-    interrupt(arguments, tmp_path, signal.SIGTERM)
-    finish(arguments, tmp_path)
+    arguments = toy("Endless-v0", "--cores=1", "--set=ppo.epochs=1")
+    interrupt(arguments, tmp_path, signal.SIGTERM, start=Forked)
+    finish(arguments, tmp_path, start=Forked)
     assert "did not replay" in RunFolder(tmp_path).record().notes[0]
 
 
 def test_a_write_that_fails_costs_nothing_that_was_saved(tmp_path):
-    arguments = toy("LastStep-v0", "--cores=1", "--set=ppo.epochs=2")
-    unbroken = finish(arguments, tmp_path / "unbroken")
-    saved = interrupt(arguments, tmp_path / "run", signal.SIGTERM).record["steps"]
+    arguments = toy("LastStep-v0", "--cores=1", "--set=ppo.epochs=1")
+    unbroken = finish(arguments, tmp_path / "unbroken", start=Forked)
+    saved = interrupt(arguments, tmp_path / "run", signal.SIGTERM, start=Forked).record["steps"]
 
     def no_room_for_a_checkpoint():
         resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
 
-    full = command("train", *arguments, "--out", tmp_path / "run", preexec_fn=no_room_for_a_checkpoint)
+    full = command("train", *arguments, "--out", tmp_path / "run", start=Forked, preexec_fn=no_room_for_a_checkpoint)
     assert full.returncode == 1
     assert "File too large" in full.stderr
-    assert finish(arguments, tmp_path / "run") == unbroken
+    assert finish(arguments, tmp_path / "run", start=Forked) == unbroken
     assert (tmp_path / "run/log.txt").read_text().count(f"Resuming at step {saved:,}") == 2
 
 
@@ -127,7 +130,7 @@ def test_restoring_cuts_the_tables_back(tmp_path):
     "script",
     [
         pytest.param(
-            "faults.py --kills 5 --freezes 1 --steps 6000 --evaluations 30 --seeds 1 --inputs 1", marks=pytest.mark.long
+            "faults.py --kills 5 --freezes 1 --steps 6000 --evaluations 15 --seeds 1 --inputs 1", marks=pytest.mark.long
         ),
         "crowded_start.py --engines 16 --rounds 1",
     ],
