@@ -14,6 +14,7 @@ from gymnasium.utils.env_checker import check_env
 from helpers import DEATHMATCH, HEALTH, has_ended, wait_until, wander
 from stable_baselines3.common.env_checker import check_env as check_for_sb3
 
+import sensorium
 from sensorium.doom.stock import STOCK_SCENARIOS
 from sensorium.envs.doom import DoomEnv
 from sensorium.envs.loading import Source
@@ -21,6 +22,16 @@ from sensorium.errors import EngineError
 from sensorium.training.game import Game
 
 WAIT = 0
+
+
+class EnginesScreen(sensorium.Feature):
+    name = "engines_screen"
+
+    def space(self, scenario):
+        return gymnasium.spaces.Box(0, 255, (120, 160), np.uint8)
+
+    def observe(self, frame, chance):
+        return frame.state.screen_buffer
 
 
 def episode(env, seed, action=WAIT):
@@ -187,3 +198,9 @@ def test_every_stock_scenario_plays_and_has_its_classes(make, name):
         assert env.observation_space.contains(observation)
         shown |= observation["map"][1:].any(axis=(1, 2))
     assert shown.all()
+
+
+@pytest.mark.parametrize("name", [HEALTH, DEATHMATCH, "freedoom1"])
+def test_gray_from_the_palette_is_the_engines_own_which_a_users_feature_still_gets(make, name):
+    for ours, engines in wander(make(name, "gray:size=160"), make(name, "engines_screen"), steps=200):
+        assert np.array_equal(ours["gray"][0], engines["engines_screen"])

@@ -152,5 +152,5 @@ def test_a_small_size_keeps_the_shape_and_a_large_one_does_not(make):
         assert image.shape == (1, 48, 64)
     env = make(HEALTH, "gray:size=160+labels:size=128")
     large = env.reset(seed=0)[0]
-    assert np.array_equal(large["gray"][0], env.game.get_state().screen_buffer)
+    assert np.array_equal(large["gray"][0], Frame(env.game, env.scenario).gray())
     assert large["labels"].shape == (2, 96, 128)

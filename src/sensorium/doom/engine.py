@@ -38,6 +38,8 @@ class Buffers(enum.Flag):
     SECTORS = enum.auto()
     OBJECTS = enum.auto()
     COLOUR = enum.auto()
+    INDEXED = enum.auto()
+    """The screen as places in the palette. The engine takes a fifth of a step to turn those into gray."""
 
 
 def configure(scenario: Scenario, buffers: Buffers) -> vizdoom.DoomGame:
@@ -51,7 +53,8 @@ def configure(scenario: Scenario, buffers: Buffers) -> vizdoom.DoomGame:
     # The engine's own time limit would withhold the last frame, which a truncated episode needs for its value.
     game.set_episode_timeout(0)
     game.set_screen_resolution(vizdoom.ScreenResolution.RES_160X120)
-    game.set_screen_format(vizdoom.ScreenFormat.RGB24 if Buffers.COLOUR in buffers else vizdoom.ScreenFormat.GRAY8)
+    one_byte = vizdoom.ScreenFormat.DOOM_256_COLORS8 if Buffers.INDEXED in buffers else vizdoom.ScreenFormat.GRAY8
+    game.set_screen_format(vizdoom.ScreenFormat.RGB24 if Buffers.COLOUR in buffers else one_byte)
     game.set_depth_buffer_enabled(Buffers.DEPTH in buffers)
     game.set_labels_buffer_enabled(Buffers.LABELS in buffers)
     game.set_sectors_info_enabled(Buffers.SECTORS in buffers)

@@ -23,6 +23,7 @@ _CAPPED_LEVEL = 63
 CAPPED_DISTANCE = 460
 _WALL, _FLOOR = 0, 1
 _GRAY_WEIGHTS = np.array([[0.21, 0.72, 0.07, -0.5]])  # The engine's, and it rounds down.
+_INDEXED = vizdoom.ScreenFormat.DOOM_256_COLORS8
 _CAMERA = [game_variable(f"CAMERA_{part}") for part in ("POSITION_X", "POSITION_Y", "POSITION_Z", "ANGLE")]
 
 
@@ -61,6 +62,8 @@ class Frame:
 
     def gray(self) -> Image:
         screen: Image = self.state.screen_buffer
+        if self.game.get_screen_format() == _INDEXED:
+            return np.asarray(cv2.LUT(screen, _grays(self.scenario)))
         return screen if screen.ndim == 2 else np.asarray(cv2.transform(screen, _GRAY_WEIGHTS))
 
     @functools.cached_property
@@ -118,6 +121,13 @@ class Frame:
 
     def _locate(self, label: vizdoom.Label) -> tuple[float, float]:
         return self.camera.locate(label.object_position_x, label.object_position_y)
+
+
+@functools.cache
+def _grays(scenario: Scenario) -> Image:
+    """Of each colour of the palette, summed in the engine's order so that it rounds alike."""
+    red, green, blue = (np.frombuffer(scenario.palette(), np.uint8).reshape(256, 3) * _GRAY_WEIGHTS[:, :3]).T
+    return np.asarray(red + green + blue).astype(np.uint8)
 
 
 @functools.cache

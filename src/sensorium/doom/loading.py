@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import itertools
 import re
-import struct
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Annotated
 import vizdoom
 from pydantic import Field
 
+from sensorium.doom import wad
 from sensorium.doom.scenarios import (
     MAP_REWARD,
     PUBLISHED,
@@ -77,17 +77,8 @@ def _levels(file: Path) -> list[str]:
     if zipfile.is_zipfile(file):
         with zipfile.ZipFile(file) as archive:
             return [Path(name).stem.upper() for name in archive.namelist() if name.lower().endswith(".wad")]
-    content = file.read_bytes()
-    try:
-        count, start = struct.unpack_from("<4xii", content)
-        lumps = [
-            name.partition(b"\0")[0].upper() for (name,) in struct.iter_unpack("8x8s", content[start:][: 16 * count])
-        ]
-    except struct.error:
-        lumps = []
-    if content[1:4] != b"WAD" or not lumps:
-        raise UserError(f"{file} is not a WAD or PK3 file, or is damaged.")
-    return [name.decode("latin-1") for name, after in itertools.pairwise(lumps) if after in (b"THINGS", b"TEXTMAP")]
+    names = (name for name, _ in wad.lumps(file))
+    return [name for name, after in itertools.pairwise(names) if after in ("THINGS", "TEXTMAP")]
 
 
 def _from_config(config: Path, stock: Stock) -> Scenario:

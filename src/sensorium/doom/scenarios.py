@@ -9,6 +9,7 @@ from pathlib import Path
 
 import vizdoom
 
+from sensorium.doom import wad
 from sensorium.errors import UserError
 
 TICS_PER_STEP = 4
@@ -77,9 +78,18 @@ class Scenario:
         game = read_config(self.config)
         return Path(game.get_doom_scenario_path() or game_file(game))
 
+    @property
+    def is_stock(self) -> bool:
+        return self.config.parent == STOCK
+
+    def palette(self) -> bytes:
+        """Red, green and blue of each of 256 colours. Only for a stock scenario, since others can load more files."""
+        files = self.map_file(), game_file(read_config(self.config))
+        return next(filter(None, (wad.read_lump(file, "PLAYPAL") for file in files)))[: 3 * 256]
+
     def sha256(self) -> str:
         """Of the map, and of its settings too unless they are ViZDoom's, which only change in what we override."""
-        files = [self.map_file()] if self.config.parent == STOCK else [self.map_file(), self.config]
+        files = [self.map_file()] if self.is_stock else [self.map_file(), self.config]
         return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 

@@ -12,7 +12,7 @@ from gymnasium import spaces
 from sensorium.doom.engine import Buffers, Engine, configure
 from sensorium.doom.frame import Frame
 from sensorium.doom.loading import game_variable
-from sensorium.doom.scenarios import DEATHMATCH, MAP_REWARD, STEPS, STOCK, TICS_PER_STEP, Scenario
+from sensorium.doom.scenarios import DEATHMATCH, MAP_REWARD, STEPS, TICS_PER_STEP, Scenario
 from sensorium.envs.sensors import Sensors
 from sensorium.envs.task import Task
 from sensorium.errors import EngineError, RunError
@@ -164,7 +164,7 @@ def doom_task(scenario: Scenario, features: Input[Feature]) -> Task:
         captions=sensors.captions,
         action_names=tuple(_action_name(scenario.pressed(action)) for action in scenario.actions),
         showcase=scenario.showcase,
-        foreign=bool(modules) or scenario.config.parent != STOCK,
+        foreign=bool(modules) or not scenario.is_stock,
         modules=modules,
     )
 

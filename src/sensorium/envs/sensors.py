@@ -44,6 +44,9 @@ class Sensors:
                 self.layout[key] = Slot(feature.kind(boxes[own]), boxes[own], feature.role, feature.binary)
                 self.captions[key] = feature.captions(scenario)
                 self._delays[key] = feature.delay
+        # A user's feature may read the engine's screen itself.
+        if scenario.is_stock and not any(sensor.foreign for sensor in self._sensors):
+            self.buffers |= Buffers.INDEXED
 
     def begin_episode(self, seed: int) -> None:
         self._chances = [Chance(seed, sensor.feature.key(sensor.name)) for sensor in self._sensors]
