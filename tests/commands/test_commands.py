@@ -56,6 +56,7 @@ def test_look_draws_each_channel(tmp_path):
     assert [set(panel.ravel()) == {0, 255} for panel in panels] == [False, True, True, False]
 
 
+@pytest.mark.usefixtures("forked_workers")
 def test_a_run_from_training_to_its_film(tmp_path):
     (work := tmp_path / "work").mkdir()
     run = RunFolder(tmp_path / "run")

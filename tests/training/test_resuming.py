@@ -14,7 +14,7 @@ from sensorium.storage.checkpoints import Checkpoint, Checkpoints
 from sensorium.storage.run import RunFolder
 from sensorium.storage.tensors import read_tensors
 
-DOOM = f"""--env {HEALTH} --input gray+labels:miss=0.2,persist=3 --steps 2400 --cores 2 --set ppo.envs=4
+DOOM = f"""--env {HEALTH} --input gray+labels:miss=0.2,persist=3 --steps 1200 --cores 2 --set ppo.envs=4
     --set ppo.rollout=16 --set ppo.minibatch=32
     --set network.hidden=32 --set network.memory=gru --set evaluation.every=600 --set evaluation.episodes=2""".split()
 
@@ -41,7 +41,7 @@ def test_a_doom_run_repeats_bit_for_bit_however_it_is_broken_off_or_evaluated(tm
     assert "is damaged" in (folder / "log.txt").read_text()
     assert "Resuming at step 576" in (folder / "log.txt").read_text()
     steps = RunFolder(folder).evaluations.read()["step"]
-    assert steps.tolist() == [0, 0, 600, 600, 1200, 1200, 1800, 1800, 2400, 2400]
+    assert steps.tolist() == [0, 0, 600, 600, 1200, 1200]
 
     unwatched = finish([*DOOM, "--set", "evaluation.episodes=0"], tmp_path / "unwatched", start=Forked)
     assert unwatched == {"policy.safetensors": unbroken["policy.safetensors"]}

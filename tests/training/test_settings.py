@@ -79,6 +79,7 @@ def test_scores_with_edited_code_are_flagged_and_stay_out_of_the_report(tmp_path
     assert "edges.py has changed" in capsys.readouterr().err
 
 
+@pytest.mark.usefixtures("forked_workers")
 def test_a_run_finds_its_own_code_after_it_moves_alone_or_with_its_project(tmp_path):
     (tmp_path / "old").mkdir()
     (code := tmp_path / "old/mine.py").touch()
