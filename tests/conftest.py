@@ -1,4 +1,3 @@
-import gc
 import json
 import math
 import os
@@ -33,10 +32,6 @@ def pytest_collection_modifyitems(items):
     items[:] = [item for item in items if item not in long]
     for rank, item in enumerate(long):
         items.insert(math.ceil(rank * total / len(long)), item)
-
-
-def pytest_collection_finish():
-    gc.freeze()  # Or every collection of garbage would walk all that was imported.
 
 
 @pytest.fixture(scope="session")

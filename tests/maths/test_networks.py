@@ -3,11 +3,14 @@ import pytest
 import torch
 from gymnasium import spaces
 from helpers import HEALTH
+from hypothesis import example, given
+from hypothesis import strategies as st
 from torch.nn import functional
 
 from sensorium.distributions import Categorical
 from sensorium.envs.loading import Source
 from sensorium.layout import Slot
+from sensorium.networks.convolution import Strided
 from sensorium.networks.layers import Dense
 from sensorium.networks.model import ActorCriticNetwork
 from sensorium.networks.optimizer import Optimizer
@@ -64,6 +67,26 @@ def test_the_cheaper_backward_pass_gives_pytorchs_gradients(idle):
     with torch.inference_mode():
         torch.testing.assert_close(layer(inputs), functional.linear(*leaves))
     torch.testing.assert_close([gradient.to_dense() for gradient in ours], theirs)
+
+
+def test_a_large_layer_gives_the_same_with_its_product_turned(monkeypatch):
+    monkeypatch.setattr("sensorium.networks.layers._BY_ONEDNN", False)
+    monkeypatch.setattr("sensorium.networks.layers._TURNED_BATCHES", [16])
+    torch.manual_seed(0)
+    layer, inputs = Dense(1536, 1024), torch.randn(16, 1536)
+    torch.testing.assert_close(layer(inputs), functional.linear(inputs, layer.weight, layer.bias))
+
+
+@given(st.integers(1, 6), st.integers(1, 3), st.integers(0, 2), st.integers(6, 9), st.integers(6, 9), st.booleans())
+@example(4, 2, 1, 12, 16, True)
+@example(6, 3, 0, 9, 6, False)
+def test_a_strided_convolution_gives_pytorchs_gradients(size, stride, padding, height, width, channels_last):
+    torch.manual_seed(0)
+    order = torch.channels_last if channels_last else torch.contiguous_format
+    layer = Strided(3, 5, size, stride, padding).to(memory_format=order)
+    leaves = torch.randn(2, 3, height, width).to(memory_format=order).requires_grad_(), layer.weight, layer.bias
+    outputs = layer(leaves[0]), functional.conv2d(*leaves, stride, padding)
+    torch.testing.assert_close(*(torch.autograd.grad(output.sin().sum(), leaves) for output in outputs))
 
 
 def test_updates_in_parts_equal_pytorchs_adam():

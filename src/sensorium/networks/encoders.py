@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sensorium.layout import Arrays, Slot
+from sensorium.networks.convolution import Strided
 from sensorium.networks.layers import Dense
 from sensorium.networks.scaling import Scale, TailStretch
 from sensorium.networks.settings import PRESETS, Convolution, NetworkSettings, Preset
@@ -70,7 +71,7 @@ class Images(Encoder):
         ]
         self.layers = nn.ModuleList([nn.Conv2d(channels * block**2, first.filters, first.size // block)])
         for before, layer in zip(convolutions, others, strict=False):
-            self.layers.append(nn.Conv2d(before.filters, *layer))
+            self.layers.append(Strided(before.filters, *layer))
         self.blocks = nn.ModuleList(Residual(layer.filters, activate) for layer in convolutions if preset.residual)
         self.to(memory_format=torch.channels_last)
         self.width = convolutions[-1].filters * _output_area(self._scales[0].slot, convolutions)

@@ -25,6 +25,10 @@ def has_amd_avx512() -> bool:
     return facts.get("vendor_id") == "AuthenticAMD" and "avx512f" in facts.get("flags", "").split()
 
 
+def is_intel() -> bool:
+    return _cpu_facts().get("vendor_id") == "GenuineIntel"
+
+
 @functools.cache
 def gpu_count() -> int:
     if not (shutil.which("nvidia-smi") or Path("/dev/nvidiactl").exists() or Path("/dev/kfd").exists()):
