@@ -1,8 +1,8 @@
 """How long the commands take to answer, how fast `evaluate` is, and with --memory how much a long run holds."""
 
 import argparse
-import contextlib
 import json
+import os
 import statistics
 import subprocess
 import tempfile
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 from ceiling import engine_rate
-from timing import HEALTH, SENSORIUM
+from timing import HEALTH, SENSORIUM, watch
 
 
 def run(*arguments):
@@ -43,27 +43,33 @@ def start_and_evaluate(folder):
     print(f"evaluate: {rate:,.0f} steps/s, {rate / ceiling:.0%} of the engines' {ceiling:,.0f}")
 
 
-def memory(folder, steps):
-    """Proportional set size, which counts a page that processes share once."""
-    command = [*SENSORIUM, "train", f"--env={HEALTH}", "--input=gray+labels", f"--steps={steps}", f"--out={folder}"]
-    sizes = []
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            with contextlib.suppress(psutil.Error):
-                family = [leader := psutil.Process(process.pid), *leader.children(recursive=True)]
-                sizes.append(sum(member.memory_full_info().pss for member in family) / 2**20)
-            time.sleep(5)
-    fifths = [max(sizes[len(sizes) * part // 5 : len(sizes) * (part + 1) // 5]) for part in range(5)]
-    print(f"most memory in each fifth of {steps} steps, MB: {', '.join(f'{size:,.0f}' for size in fifths)}")
+def memory(steps):
+    """The most in each tenth of a run, as proportional set size, which counts a page that processes share once."""
+    mark = f"MEASURED_BY_{os.getpid()}"  # Janitors are no descendants of the command.
+    command = ["env", f"{mark}=", *SENSORIUM, "train", f"--env={HEALTH}", "--input=gray+labels", "--out=run"]
+    tenth, most = 1, 0
+    for look in watch([*command, f"--steps={steps}"], pause=5):
+        most = max(most, sum(size_of(process, mark) for process in psutil.process_iter()))
+        if any(count >= tenth * steps // 10 for count, _ in look.values()) and tenth < 10:
+            print(f"memory in tenth {tenth}: {most / 2**20:,.0f} MB", flush=True)
+            tenth, most = tenth + 1, 0
+    print(f"memory from then to the end: {most / 2**20:,.0f} MB")
+
+
+def size_of(process, mark):
+    try:
+        return process.memory_full_info().pss if mark in process.environ() else 0
+    except psutil.Error:
+        return 0
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--memory", metavar="STEPS")
+    parser.add_argument("--memory", type=int, metavar="STEPS")
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        if args.memory:
-            memory(Path(scratch, "run"), args.memory)
-        else:
-            answers()
+    if args.memory:
+        memory(args.memory)
+    else:
+        answers()
+        with tempfile.TemporaryDirectory() as scratch:
             start_and_evaluate(Path(scratch, "run"))
