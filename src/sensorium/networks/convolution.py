@@ -47,6 +47,6 @@ class _ByPlacesInBlocks(torch.autograd.Function):
         # A filter for each row and column in a block and each channel, with its own channels last.
         parts = weight.view(filters, channels, reach, stride, reach, stride).flip(2, 4).permute(3, 5, 1, 2, 4, 0)
         blocks = functional.conv2d(gradient, parts.flatten(0, 2).permute(0, 3, 1, 2), padding=reach - 1)
-        rows = blocks.permute(0, 2, 3, 1).unflatten(3, (stride, -1)).transpose(2, 3)
+        rows = torch.unflatten(blocks.permute(0, 2, 3, 1), 3, (stride, -1)).transpose(2, 3)
         padded = rows.reshape(batch, height + 2 * padding, width + 2 * padding, channels).permute(0, 3, 1, 2)
         return padded[..., padding : padding + height, padding : padding + width], for_weight, for_bias, None, None
