@@ -51,9 +51,9 @@ def memory(steps):
     for look in watch([*command, f"--steps={steps}"], pause=5):
         most = max(most, sum(size_of(process, mark) for process in psutil.process_iter()))
         if any(count >= tenth * steps // 10 for count, _ in look.values()) and tenth < 10:
-            print(f"memory in tenth {tenth}: {most / 2**20:,.0f} MB", flush=True)
+            print(f"memory in tenth {tenth}: {most / 2**20:,.0f} MiB", flush=True)
             tenth, most = tenth + 1, 0
-    print(f"memory from then to the end: {most / 2**20:,.0f} MB")
+    print(f"memory from then to the end: {most / 2**20:,.0f} MiB")
 
 
 def size_of(process, mark):
