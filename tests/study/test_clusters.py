@@ -113,5 +113,5 @@ sensorium.train("CartPole-v1", agent="gorila", out="run")
 )
 def test_on_a_real_ray_with_a_loss(arguments):
     command = [sys.executable, ROOT / "scripts/two_nodes.py", *arguments.split()]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=400)
+    result = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stdout + result.stderr

@@ -18,8 +18,6 @@ DOOM = f"""--env {HEALTH} --input gray+labels:miss=0.2,persist=3 --steps 1200 --
     --set ppo.rollout=16 --set ppo.minibatch=32
     --set network.hidden=32 --set network.memory=gru --set evaluation.every=600 --set evaluation.episodes=2""".split()
 
-SHORT = ["--cores=1", "--steps=20k", "--set=ppo.epochs=1"]
-
 
 def toy(env, *more):
     return [
@@ -83,14 +81,14 @@ def test_an_asynchronous_learner_goes_on_with_its_counts_and_optimizer(tmp_path)
 
 
 def test_an_environment_that_cannot_replay_starts_anew_and_says_so(tmp_path):
-    arguments = toy("Endless-v0", *SHORT)
+    arguments = toy("Endless-v0", "--cores=1", "--set=ppo.epochs=1")
     interrupt(arguments, tmp_path, signal.SIGTERM, start=Forked)
     finish(arguments, tmp_path, start=Forked)
     assert "did not replay" in RunFolder(tmp_path).record().notes[0]
 
 
 def test_a_write_that_fails_costs_nothing_that_was_saved(tmp_path):
-    arguments = toy("LastStep-v0", *SHORT)
+    arguments = toy("LastStep-v0", "--cores=1", "--set=ppo.epochs=1")
     unbroken = finish(arguments, tmp_path / "unbroken", start=Forked)
     saved = interrupt(arguments, tmp_path / "run", signal.SIGTERM, start=Forked).record["steps"]
 
