@@ -113,7 +113,9 @@ class Gaussian:
 
     def sample(self, parameters: Floats, rngs: Sequence[np.random.Generator]) -> NDArray[Any]:
         noise = np.array([rng.standard_normal(self.outputs, np.float32) for rng in rngs])
-        return np.asarray(self.mode(parameters) + np.exp(parameters[:, self.outputs :]) * noise)
+        deviation = np.exp(parameters[:, self.outputs :])
+        actions: NDArray[Any] = self.mode(parameters) + deviation * noise
+        return actions
 
     def mode(self, parameters: Floats) -> NDArray[Any]:
         return parameters[:, : self.outputs]

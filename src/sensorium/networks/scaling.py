@@ -50,7 +50,9 @@ class Scale(nn.Module):
         elif self.slot.kind == "vector":
             # Random play may barely move a value that skilled play takes across its whole range.
             span = self.slot.bounds.high.astype(np.float64) - self.slot.bounds.low
-            size = np.maximum(size, np.where(span < 1e4 * size + 1e3, span, 0) / (4 * _LIMIT))
+            is_credible = span < 1e4 * size + 1e3
+            least = np.where(is_credible, span, 0) / (4 * _LIMIT)
+            size = np.maximum(size, least)
         self.mean.copy_(torch.from_numpy(mean).view_as(self.mean))
         self.factor.copy_(torch.from_numpy(1 / np.where(size > 1e-8, size, 1)).view_as(self.factor))
 

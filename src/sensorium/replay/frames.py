@@ -46,4 +46,5 @@ class Frames:
             return stored
         slot = self._layout[key]
         values = np.unpackbits(stored, axis=-1, count=slot.size).astype(slot.dtype, copy=False)
-        return np.asarray(np.multiply(values, self._tops[key], out=values))
+        np.multiply(values, self._tops[key], out=values)
+        return values

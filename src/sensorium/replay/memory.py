@@ -178,7 +178,9 @@ class Replay:
         if self._design.frames == 1:
             return self._frames.stacks(rows[:, None])
         back = np.arange(self._design.frames)[::-1]
-        return self._frames.stacks(rows[:, None] - np.minimum(back, self._columns["ages"][rows, None]))
+        ages = self._columns["ages"][rows, None]
+        within_episode = np.minimum(back, ages)
+        return self._frames.stacks(rows[:, None] - within_episode)
 
     def _extend(self, stream: Stream, most: int) -> range:
         """The stream's next rows: as many as its segment has room for."""

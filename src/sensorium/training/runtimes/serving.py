@@ -56,7 +56,8 @@ class Service:
         self._memory[rows] = memory
         os.write(self._enqueue, _REQUEST.pack(actor, len(memory)))
         self._answered[actor].acquire()
-        return Prediction(*(answer[rows].copy() for answer in self._answers))
+        answers = [answer[rows].copy() for answer in self._answers]
+        return Prediction(*answers)
 
     def _serve(self) -> None:
         waiting = list(_REQUEST.iter_unpack(os.read(self._queue, len(self._groups) * _REQUEST.size)))
