@@ -1,3 +1,5 @@
+import collections
+import itertools
 import json
 import math
 import os
@@ -8,10 +10,12 @@ from pathlib import Path
 import psutil
 import pytest
 import torch
+from helpers import engine_of
 from hypothesis import settings
 from in_process import ForkedWorker
 
 import sensorium
+from sensorium.envs.doom import DoomEnv
 from sensorium.system.cores import CAN_PIN
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -64,6 +68,35 @@ def one_core():
     os.sched_setaffinity(0, {psutil.Process().cpu_num()})
     yield
     os.sched_setaffinity(0, allowed)
+
+
+@pytest.fixture(scope="module")
+def _idle_engines():
+    idle = collections.defaultdict(list)
+    yield idle
+    for engine in itertools.chain(*idle.values()):
+        engine.close()
+
+
+@pytest.fixture
+def used_engines(make, monkeypatch, _idle_engines):
+    """Environments take over the engines of a file's earlier tests. Starting one takes as long as a thousand steps."""
+    start, started = DoomEnv._start, []
+
+    def take_over(env):
+        if idle := _idle_engines[env.scenario.name, env._sensors.buffers]:
+            env._engines.append(idle.pop())
+            if CAN_PIN:
+                engine_of(env).cpu_affinity(psutil.Process().cpu_affinity())
+        else:
+            start(env)
+        started.append(env)
+
+    monkeypatch.setattr(DoomEnv, "_start", take_over)
+    yield
+    for env in started:
+        _idle_engines[env.scenario.name, env._sensors.buffers] += env._engines
+        env._engines.clear()
 
 
 @pytest.fixture

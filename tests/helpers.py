@@ -30,6 +30,10 @@ def wander(*envs, steps, seed=0):
             yield [result[0] for result in results]
 
 
+def engine_of(env):
+    return next(p for p in psutil.Process().children(recursive=True) if env.game.get_instance_id() in p.cmdline())
+
+
 def fresh(arguments, **options):
     return subprocess.Popen([*COMMAND, *arguments], stdout=PIPE, stderr=PIPE, text=True, **options)
 

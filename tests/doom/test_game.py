@@ -11,7 +11,7 @@ import psutil
 import pytest
 import vizdoom
 from gymnasium.utils.env_checker import check_env
-from helpers import DEATHMATCH, HEALTH, has_ended, wait_until, wander
+from helpers import DEATHMATCH, HEALTH, engine_of, has_ended, wait_until, wander
 from stable_baselines3.common.env_checker import check_env as check_for_sb3
 
 import sensorium
@@ -40,10 +40,6 @@ def episode(env, seed, action=WAIT):
     while not any(steps[-1][2:4]):
         steps.append(env.step(action))
     return steps
-
-
-def engine_of(env):
-    return next(p for p in psutil.Process().children(recursive=True) if env.game.get_instance_id() in p.cmdline())
 
 
 @pytest.mark.parametrize(("name", "input", "actions"), [(HEALTH, "gray+depth+labels", 8), (DEATHMATCH, "direct", 16)])

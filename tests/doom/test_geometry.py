@@ -11,6 +11,7 @@ from sensorium.doom.camera import grid
 from sensorium.doom.engine import Buffers, Engine, configure
 from sensorium.doom.frame import Frame
 
+pytestmark = pytest.mark.usefixtures("used_engines")
 SAMPLED = np.divmod(grid(64).pixels, 160)
 both_scenarios = pytest.mark.parametrize("name", [HEALTH, DEATHMATCH])
 
@@ -95,8 +96,8 @@ def test_direct_lists_the_visible_objects_nearest_first(make, name):
         ]
         expected = np.zeros((30, 4))
         expected[: min(30, len(rows))] = np.reshape(sorted(rows, key=lambda row: row[2:])[:30], (-1, 4)).clip(max=1)
-        assert observation["objects"] == pytest.approx(expected, abs=1e-3)
-        assert observation["scanline"] == pytest.approx(observation["depth"][0, 24] / 255)
+        np.testing.assert_allclose(observation["objects"], expected, rtol=0, atol=1e-3)
+        np.testing.assert_allclose(observation["scanline"], observation["depth"][0, 24] / 255, rtol=1e-6)
         farthest = max(farthest, 1200 * expected[:, 2].max())
     assert farthest > 600
 

@@ -12,6 +12,8 @@ from sensorium.features.direct import Direct
 from sensorium.features.labels import Labels
 from sensorium.features.noise import Chance
 
+pytestmark = pytest.mark.usefixtures("used_engines")
+
 
 @pytest.fixture
 def pairs(make):
