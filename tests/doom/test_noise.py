@@ -18,7 +18,9 @@ pytestmark = pytest.mark.usefixtures("used_engines")
 @pytest.fixture
 def pairs(make):
     def _pairs(clean, noisy, key, steps=600, env=HEALTH):
-        both = [[seen[key] for seen in pair] for pair in wander(make(env, clean), make(env, noisy), steps=steps)]
+        """The clean feature is the critic's, so that one engine serves both."""
+        played = wander(make(env, f"{clean}:role=critic+{noisy}"), steps=steps)
+        both = [[seen[f"critic_{key}"], seen[key]] for [seen] in played]
         return np.moveaxis(np.array(both, float), 1, 0)
 
     return _pairs
