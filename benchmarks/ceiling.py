@@ -1,8 +1,10 @@
 """The engines alone, with no features and no network: what no learner can beat."""
 
+import functools
 import multiprocessing
 import os
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
@@ -14,12 +16,13 @@ from sensorium.system import janitor
 
 def engine_rate(env, input, seconds, cores=2, engines=8):
     """Steps per second of random play, with a few engines taking turns on each core."""
-    jobs = [(env, input, seconds, core, engines) for core in sorted(os.sched_getaffinity(0))[:cores]]
-    with multiprocessing.get_context("fork").Pool(cores) as pool:
-        return sum(pool.starmap(_play, jobs, chunksize=1))
+    play = functools.partial(_play, env, input, seconds, engines)
+    # Not a `Pool`, which ends its processes with a signal that `timing.watch` has made an exception.
+    with ProcessPoolExecutor(cores, multiprocessing.get_context("fork")) as pool:
+        return sum(pool.map(play, sorted(os.sched_getaffinity(0))[:cores]))
 
 
-def _play(env, input, seconds, core, count):
+def _play(env, input, seconds, count, core):
     os.sched_setaffinity(0, {core})
     os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     source, rng = Source(env), np.random.default_rng(core)
