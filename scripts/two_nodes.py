@@ -34,7 +34,7 @@ seeds = {seeds}
 steps = {steps}
 evaluation = {{ every = {every}, episodes = 2 }}
 doom = {{ buttons = ["MOVE_FORWARD", "TURN_LEFT"], reward = {{ HEALTH = 1 }}, score = {{ ITEMCOUNT = 1 }} }}
-ppo = {{ envs = 2 }}
+ppo = {{ envs = 4 }}
 dqn = {{ envs = 2, rollout = 32, warm_up = 200, batch = 32, priority = 0.5 }}
 """
 # On the worker node, a run waits after its first checkpoint past step 0, so that it cannot end before it is killed.
