@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from sensorium.layout import Arrays
+from sensorium.layout import NO_BOUND, Arrays
 from sensorium.returns import Floats
 
 if TYPE_CHECKING:
@@ -107,9 +107,11 @@ class Gaussian:
         self.outputs = int(space.low.size)
         self.free_parameters = (math.log(0.5),) * self.outputs  # Wider, and most draws would be clipped to a bound.
         self._space = space
-        bounded = np.isfinite(space.low) & np.isfinite(space.high)
+        bounded = (space.low > np.float32(-NO_BOUND)) & (space.high < np.float32(NO_BOUND))
         low, high = np.where(bounded, space.low, -1), np.where(bounded, space.high, 1)
         self._middle, self._half = (high + low) / 2, (high - low) / 2
+        self.start = np.where(bounded, 0, np.clip(0, space.low, space.high)).astype(np.float32).ravel()
+        """The first means. Around 0, every draw for an action such as 3 or more would be clipped."""
 
     def sample(self, parameters: Floats, rngs: Sequence[np.random.Generator]) -> NDArray[Any]:
         noise = np.array([rng.standard_normal(self.outputs, np.float32) for rng in rngs])
@@ -121,7 +123,7 @@ class Gaussian:
         return parameters[:, : self.outputs]
 
     def uniform(self, rngs: Sequence[np.random.Generator]) -> NDArray[Any]:
-        return np.array([rng.uniform(-1, 1, self.outputs) for rng in rngs], np.float32)
+        return np.array([rng.uniform(-1, 1, self.outputs) + self.start for rng in rngs], np.float32)
 
     def for_env(self, actions: NDArray[Any]) -> NDArray[Any]:
         space = self._space

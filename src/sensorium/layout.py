@@ -12,6 +12,8 @@ Arrays = dict[str, NDArray[Any]]
 Kind = Literal["image", "grid", "vector", "list", "set"]
 Role = Literal["actor", "critic", "aux"]
 MOST_CATEGORIES = 1024
+NO_BOUND = 1e30
+"""Some environments write the largest float for no bound."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ def guess_kind(space: spaces.Box) -> Kind:
 
 
 def holds_categories(space: spaces.Box) -> bool:
-    return np.issubdtype(space.dtype, np.integer) and int(space.high.max()) - int(space.low.min()) < MOST_CATEGORIES
+    return space.dtype.kind in "biu" and int(space.high.max()) - int(space.low.min()) < MOST_CATEGORIES
 
 
 def observation_space(layout: Layout) -> spaces.Dict:

@@ -1,5 +1,6 @@
 """An environment's published model, and dynamic programming on it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -26,12 +27,21 @@ class Model:
         outcomes = {(state, action): published[state][action] for state in range(states) for action in range(actions)}
         parts = np.zeros((4, states, actions, max(map(len, outcomes.values()))))
         for (state, action), rows in outcomes.items():
-            parts[:, state, action, : len(rows)] = np.array(rows, np.float64).T
+            parts[:, state, action, : len(rows)] = np.array(rows, np.float64).reshape(len(rows), 4).T
+        if not np.allclose(parts[0].sum(2), 1, atol=0.02):
+            raise ValueError("The chances do not add up to 1.")
         return cls(parts[0], parts[1].astype(np.intp), parts[2], parts[3] > 0)
 
     def action_values(self, values: Values, discount: float) -> Values:
         """Q(s, a) = Σ p · (r + γ·V(next)), without V after a termination."""
         return np.asarray((self.chances * (self.rewards + discount * values[self.laters] * ~self.terminated)).sum(2))
+
+    def allows(self, state: int, action: int, later: int, reward: float, terminated: bool) -> bool:
+        chances, laters, rewards, ends = (part[state, action].tolist() for part in vars(self).values())
+        return any(
+            chance > 0 and end == terminated and (end or to == later) and math.isclose(paid, reward, rel_tol=1e-5)
+            for chance, to, paid, end in zip(chances, laters, rewards, ends, strict=True)
+        )
 
     def reachable(self, starts: Sequence[int]) -> list[int]:
         """The states in which an episode can be under way."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
-from typing import Annotated, Any, Literal, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
@@ -45,7 +45,11 @@ class Settings(BaseModel):
         annotation = cls.model_fields[str(info.field_name)].annotation
         if isinstance(value, bool) and annotation not in (bool, bool | None):
             raise ValueError("this is not a true-or-false setting")
-        return value.strip().lower() if isinstance(value, str) and get_origin(annotation) is Literal else value
+        if not isinstance(value, str):
+            return value
+        literals = (kind for kind in (annotation, *get_args(annotation)) if get_origin(kind) is Literal)
+        spellings = {str(choice).lower(): choice for kind in literals for choice in get_args(kind)}
+        return spellings.get(value.strip().lower(), value)
 
 
 def check_table(kind: type[Settings], values: object, table: str) -> None:

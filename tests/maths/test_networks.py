@@ -18,7 +18,7 @@ from sensorium.networks.predictor import FixedPredictor, Predictor
 from sensorium.networks.scaling import TailStretch
 from sensorium.networks.settings import NetworkSettings
 from sensorium.networks.weights import Weights
-from sensorium.training.evaluation import random_observations
+from sensorium.training.calibration import random_observations
 
 
 def network_for(layout, **settings):

@@ -152,3 +152,28 @@ def test_stale_files_go_and_the_users_stay(study):
 def test_the_report_needs_no_training_library():
     check = "import sys, sensorium.report; sys.exit(bool({'torch', 'vizdoom', 'gymnasium'} & sys.modules.keys()))"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+@pytest.mark.parametrize(
+    "made_with",
+    [lambda text: {"code": {"task.py": text}}, lambda text: {"settings": {"perception.labels": text}}],
+    ids=["code", "model"],
+)
+def test_runs_of_other_code_or_another_model_are_neither_pooled_nor_duplicates(study, made_with):
+    study.cell("predicted_labels", [44], **made_with("old"))
+    study.cell("predicted_labels", [440, 460], **made_with("new"))
+    text = build_report(study.path).verdict
+    assert all(words in text for words in (", 450 (", "Runs that differ are never pooled"))
+    assert "not counted" not in text
+
+
+@pytest.mark.parametrize("name", ["results.csv", "report.html", "tables/runs.csv"])
+def test_a_report_never_replaces_a_file_of_the_users(study, name):
+    study.cell("gray", [200])
+    (study.path / "tables").mkdir()
+    (study.path / name).write_text("mine")
+    with pytest.raises(UserError, match=f"would overwrite .*{name}"):
+        build_report(study.path)
+    assert (study.path / name).read_text() == "mine"
+    (study.path / name).unlink()
+    assert build_report(study.path) == build_report(study.path)

@@ -4,7 +4,7 @@ import re
 import shlex
 
 import pytest
-from report.synthetic import DEATHMATCH, MISS, add_transfer
+from report.synthetic import DEATHMATCH, MISS, Synthetic, add_transfer
 
 from sensorium.report import build_report
 from sensorium.report.input_text import feature_names, written_number
@@ -250,3 +250,34 @@ def test_an_inputs_text_is_read_with_its_exponents():
     assert feature_names(text) == {"depth", "labels"}
     keys = ("depth.range", "labels.miss", "labels.role", "depth.miss")
     assert [written_number(text, key) for key in keys] == [1e12, 1e-5, None, None]
+
+
+def test_a_level_that_one_seed_has_met_does_not_move_the_break_even(study):
+    study.cell("gray", [299, 300, 301])
+    runs = study.cell("labels", [310, 400, 490], swept={"labels.miss": 0})
+    for run in runs:
+        add_transfer(run, 1, 200)
+    add_transfer(runs[0], 0.1, 290)
+    text = verdict(study.plan())
+    assert "breaks even with gray at labels.miss = 0.5 " in text
+    assert "since not every seed has met it: labels.miss=0.1." in text
+
+
+def test_learners_are_compared_within_each_time_limit_and_against_its_own_floor(study):
+    for limit, floor in (2, 500), (75, 100):
+        for agent, score in ("ppo", 300), ("dqn", 200):
+            finals = [score - 1, score, score + 1]
+            study.cell("gray", finals, agent=agent, swept={"doom.time_limit": limit}, floor=floor)
+    short, long = verdict(study.plan(baseline="dqn")).split("\n\n")
+    assert ("doom.time_limit=2," in short, "random play (500)" in short) == (True, True)
+    assert "clearly above random play (100)" in long
+    assert all("ppo is better than dqn" in part for part in (short, long))
+
+
+def test_a_second_confirmation_has_a_folder_and_seeds_of_its_own(study):
+    study.cell("gray", [299, 300, 301])
+    earlier = Synthetic(study.path.with_name("study-confirm"))
+    earlier.run("gray", 5, None)
+    earlier.plan()
+    words = shlex.split(verdict(study.plan(exploratory="it was grown after a look")).splitlines()[-1])
+    assert words[-3:] == ["seeds=[6,7,8]", "--out", f"{study.path}-confirm-2"]

@@ -4,11 +4,14 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
+import gymnasium
 import pytest
 from helpers import HEALTH, ROOT
+from report.synthetic import finish
 
-from sensorium import UserError
+from sensorium import RunError, UserError, plan_study, train
 from sensorium.storage.study import StudyFolder
 from sensorium.study.plan import Plan
 from sensorium.study.spec import load_spec
@@ -96,3 +99,60 @@ sensorium.train("Mine-v0", out="run")
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, cwd=tmp_path)
     assert "minigrid" in result.stdout.splitlines()[-1]
     assert "Move the class to another file" in result.stderr
+
+
+def test_a_tuned_study_goes_on_with_the_defaults_of_its_own_budget(plan):
+    grid = {"envs": "CartPole-v1", "agents": "dqn", "steps": 3000}
+    grid["tune"] = {"seeds": 1, "steps": 600, "dqn.target_every": ["0.1k", "1k"]}
+    plan(**grid).write()
+    for score, job in enumerate(Tuner(plan(**grid)).jobs):
+        finish(job, score)
+    assert Tuner(plan(**grid)).choose() == [{"dqn.target_every": 1000}]
+    assert [config.learner.warm_up for config in start(plan(**grid)).configs] == [600]
+    assert [job.earlier().config["dqn"]["warm_up"] for job in Tuner(plan(**grid)).jobs] == [120, 120]
+
+
+def test_a_sweep_of_budgets_is_tuned_on_the_longest(plan):
+    tuned = plan(sweep={"steps": ["1k", "2k"]}, tune={"seeds": 1, "ppo.epochs": [1, 2]})
+    assert [job.steps for job in Tuner(tuned).jobs] == [2000, 2000]
+
+
+def test_a_swept_feature_that_no_input_has_is_named(plan):
+    with pytest.raises(UserError, match="no input has the feature labels"):
+        plan(sweep={"labels.miss": [0, 1]})
+
+
+def test_an_unrelated_study_of_the_same_name_does_not_join_the_first(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Plan(load_spec({"envs": "CartPole-v1"}, {}), StudyFolder(tmp_path / "results/study"), 1).write()
+    with pytest.raises(UserError, match="holds a study of CartPole-v1"):
+        plan_study({"envs": "FrozenLake-v1"})
+    assert "2 cells" in plan_study({"envs": ["CartPole-v1", "FrozenLake-v1"]})
+
+
+@pytest.mark.parametrize("as_module", [False, True])
+def test_an_edit_to_an_imported_neighbour_or_in_a_renamed_copy_is_refused(plan, tmp_path, monkeypatch, as_module):
+    name = f"paying_{as_module}"
+    code = f"import gymnasium, toys, {name}_rate\nclass Env(toys.Constant): ...\ngymnasium.register('{name}-v0', Env)"
+    (tmp_path / f"{name}.py").write_text(code)
+    (tmp_path / f"{name}_rate.py").write_text("RATE = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def importing(file):
+        return {"envs": f"{name}-v0", "imports": [file if as_module else str(tmp_path / f"{file}.py")]}
+
+    start(plan(**importing(name)))
+    (tmp_path / f"{name}_rate.py").write_text("RATE = 10")
+    with pytest.raises(UserError, match=f"settings: {name}_rate.py has changed"):
+        plan(**importing(name))
+    (tmp_path / f"{name}_rate.py").write_text("RATE = 1")
+    plan(**importing(name))
+    (tmp_path / f"{name}_2.py").write_text(code.replace("...", "pay = 10"))
+    with pytest.warns(UserWarning, match="Overriding"), pytest.raises(UserError, match=f"{name}-v0 has changed"):
+        plan(**importing(f"{name}_2"))
+
+
+def test_a_registration_that_only_the_script_has_stops_the_run(tmp_path, monkeypatch):
+    monkeypatch.setitem(gymnasium.registry, "CartPole-v1", replace(gymnasium.spec("CartPole-v1"), max_episode_steps=5))
+    with pytest.raises(RunError, match="The calling script registers CartPole-v1"):
+        train("CartPole-v1", "bins", agent="q_learning", steps=100, out=tmp_path / "run", quiet=True)

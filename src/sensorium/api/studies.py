@@ -86,4 +86,17 @@ def _study(
     folder = StudyFolder(Path(out).expanduser() if out else default)
     with joined(ray) as cluster:
         cores = cluster.cores if cluster else cores or usable_cores()
-        yield Study(Plan(loaded, folder, cores, cluster), cores, cluster, part)
+        plan = Plan(loaded, folder, cores, cluster)
+        if not out and loaded.name == "study":
+            _check_related(plan)
+        yield Study(plan, cores, cluster, part)
+
+
+def _check_related(plan: Plan) -> None:
+    """Many files are named study.toml, and each dict is named so too."""
+    envs = dict.fromkeys(run.env for run in earlier.runs) if (earlier := plan.folder.record()) else {}
+    if envs and envs.keys().isdisjoint(plan.grid.inputs):
+        raise UserError(
+            f"{plan.folder.path} holds a study of {', '.join(envs)}. Name another folder with --out, "
+            "or that one to add to its study."
+        )

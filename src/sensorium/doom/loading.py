@@ -65,7 +65,8 @@ def own_scenario(config: Path, settings: DoomSettings) -> Scenario:
     level, levels = game.get_doom_map(), _levels(scenario.map_file()) or _levels(game_file(game))
     if level.upper() not in levels:
         raise UserError(f"{scenario.map_file()} holds no level {level!r}. Set doom_map in {config}.")
-    return _adjust(scenario, settings)
+    analog = tuple(button.name for button in game.get_available_buttons() if vizdoom.is_delta_button(button))
+    return _adjust(dataclasses.replace(scenario, analog_buttons=() if settings.buttons else analog), settings)
 
 
 @functools.cache

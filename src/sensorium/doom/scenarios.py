@@ -53,6 +53,8 @@ class Scenario:
     """A kill is rewarded only on a step in which the player dealt damage."""
     opposites_together: bool = False
     """Opposite buttons can be pressed at once, as in the 2017 study."""
+    analog_buttons: tuple[str, ...] = ()
+    """Those of a user's file, unless `buttons` are the user's own choice. No action uses them."""
 
     @functools.cached_property
     def actions(self) -> list[list[float]]:

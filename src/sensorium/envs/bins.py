@@ -10,7 +10,7 @@ from pydantic import Field, field_validator
 from sensorium.errors import UserError
 from sensorium.features.base import Part
 from sensorium.features.noise import Chance
-from sensorium.layout import Slot
+from sensorium.layout import NO_BOUND, Slot
 
 BINS = "bins"
 _MOST_VALUES, _MOST_BINS = 128, 1000
@@ -32,7 +32,7 @@ class Bins(Part):
     @classmethod
     def _numbers(cls, value: object) -> float | str:
         try:
-            words = [word.strip() for word in str(value).split("/")]
+            words = [word.strip() for word in str(value).lower().split("/")]
             text = "/".join(word if word == "auto" else f"{float(word):.12g}" for word in words)
             return text if len(words) > 1 or text == "auto" else float(text)
         except ValueError:
@@ -54,8 +54,7 @@ class Binner:
         if not ((counts >= 1) & (counts <= _MOST_BINS) & (counts % 1 == 0)).all():
             raise UserError(f"bins.count cannot be {part.count}: each is a whole number from 1 to {_MOST_BINS}.")
         low, high = box.low.astype(np.float64), box.high.astype(np.float64)
-        # Some environments write the largest float for no bound.
-        low, high = np.where(low < -1e30, -np.inf, low), np.where(high > 1e30, np.inf, high)
+        low, high = np.where(low < -NO_BOUND, -np.inf, low), np.where(high > NO_BOUND, np.inf, high)
         reach = np.where(np.isnan(limits), np.where(np.isinf(high - low), _UNBOUNDED, np.inf), limits)
         low, high = np.maximum(low, -reach), np.minimum(high, reach)
         if not ((np.isfinite(high - low) & (high > low)) | (counts == 1)).all():

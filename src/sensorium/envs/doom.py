@@ -146,7 +146,7 @@ class DoomEnv(gymnasium.Env[Arrays, Any]):
 
 def doom_task(scenario: Scenario, features: Input[Feature]) -> Task:
     sensors = Sensors(scenario, features)
-    modules = tuple(type(part).__module__ for name, part in features.parts if name not in BUILT_IN)
+    modules = {name: type(part).__module__ for name, part in features.parts if name not in BUILT_IN}
     return Task(
         input=features,
         layout=sensors.layout,
@@ -166,6 +166,16 @@ def doom_task(scenario: Scenario, features: Input[Feature]) -> Task:
         showcase=scenario.showcase,
         foreign=bool(modules) or not scenario.is_stock,
         modules=modules,
+        ambiguity=_lost_buttons(scenario),
+    )
+
+
+def _lost_buttons(scenario: Scenario) -> str | None:
+    if not scenario.analog_buttons:
+        return None
+    return (
+        f"{scenario.config.name} has {', '.join(scenario.analog_buttons)}, and an agent can use only on-or-off "
+        "buttons, such as TURN_LEFT. Name the ones that it gets in doom.buttons."
     )
 
 

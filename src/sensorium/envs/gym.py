@@ -1,7 +1,10 @@
 """Any Gymnasium environment, with the keys of its observation as inputs."""
 
 import functools
-from collections.abc import Collection
+import json
+import operator
+import re
+from collections.abc import Collection, Mapping
 from contextlib import closing
 from typing import Any, SupportsFloat, cast
 
@@ -11,15 +14,14 @@ from gymnasium import spaces
 from sensorium.envs import atari, published
 from sensorium.envs.bins import BINS, Binner, Bins, can_be_binned
 from sensorium.envs.delay import Delay
-from sensorium.envs.gym_parts import SUPPORTED, Converter, GymPart, usable
+from sensorium.envs.gym_parts import SUPPORTED, Converter, GymPart, is_empty, usable
 from sensorium.envs.task import Task
 from sensorium.errors import UserError, describe
 from sensorium.features.base import Part
-from sensorium.features.inputs import Input, parse_input
+from sensorium.features.inputs import Input, parse_input, pieces
 from sensorium.features.noise import Chance
 from sensorium.layout import Arrays, guess_kind, observation_space
 from sensorium.mdp import Model
-from sensorium.settings import flatten
 
 RAW = "raw"
 LONGEST_EPISODE = 27_000
@@ -32,17 +34,19 @@ class GymEnv(gymnasium.Env[Arrays, Any]):
         if restart_after:
             self.env = gymnasium.wrappers.TimeLimit(published.StartAnywhere(self.env), restart_after)
         self.metadata, self.render_mode = self.env.metadata, render_mode
-        offered = _offered(self.env.observation_space)
+        space = self.env.observation_space
+        paths, offered = _paths(space), _offered(space)
         self._converters = [
-            (BINS, part.key(own), Binner(part, self.env.observation_space))
+            ((), part.key(own), Binner(part, space))
             if isinstance(part, Bins)
-            else (own, part.key(own), Converter(own, cast(GymPart, part), offered[own]))
+            else (paths[own], part.key(own), Converter(own, cast(GymPart, part), offered[own]))
             for own, part in parts.parts
         ]
         self._delays = {part.key(own): part.delay for own, part in parts.parts}
         self._is_late = any(self._delays.values())
-        self._is_dict = isinstance(self.env.observation_space, spaces.Dict)
         self.layout = {key: converter.slot for _, key, converter in self._converters}
+        if len(self.layout) < len(parts.parts):
+            raise UserError(f"Two parts of {parts} give arrays of the same name. Rename a key of the observation.")
         self.observation_space = observation_space(self.layout)  # type: ignore[assignment]
         self.action_space = actions = self.env.action_space
         if isinstance(actions, spaces.Discrete):
@@ -75,11 +79,9 @@ class GymEnv(gymnasium.Env[Arrays, Any]):
         self.env.close()
 
     def _convert(self, observation: Any) -> Arrays:
-        values = dict(flatten(observation)) if self._is_dict else {RAW: observation}
-        values.setdefault(BINS, observation)
         arrays = {}
-        for own, key, convert in self._converters:
-            arrays[key] = convert(values[own], self._chances[key])
+        for path, key, convert in self._converters:
+            arrays[key] = convert(functools.reduce(operator.getitem, path, observation), self._chances[key])
         return self._delay(arrays) if self._is_late else arrays
 
 
@@ -87,8 +89,11 @@ def gym_task(name: str, text: str | None) -> Task:
     space, is_atari = _observation_space(name), atari.is_atari(name)
     offered = _offered(space)
     text = text or (atari.DEFAULT_INPUT if is_atari else RAW)
-    if text.strip().lower() == RAW and RAW not in offered:
-        text = "+".join(key for key, space in offered.items() if usable(space))
+    whole, colon, options = text.partition(":")
+    if whole.strip().lower() == RAW and RAW not in offered and len(pieces(text)) == 1:
+        text = "+".join(
+            key + colon + options for key, space in offered.items() if usable(space) and not is_empty(space)
+        )
         if not text:
             raise UserError(f"No key of the observations of {name} can be used. Supported are {SUPPORTED}.")
     known: dict[str, type[Part]] = dict.fromkeys(sorted(offered), GymPart)
@@ -107,7 +112,9 @@ def gym_task(name: str, text: str | None) -> Task:
             families=tuple(name for name, fits in kinds.items() if fits),
             bytes_per_game=2**22 if is_atari else 2**20,
             foreign=True,
-            modules=("ale_py",) if is_atari else _home(env.env),
+            modules={name: home} if (home := "ale_py" if is_atari else _home(env.env)) else {},
+            registration=_registration(env.env),
+            ambiguity=_ambiguity(parts, offered),
             started_anywhere=functools.partial(GymEnv, name, parts, None) if restartable else None,
             model=functools.partial(_model, name) if str(parts) == RAW and published.has_model(env.env) else None,
         )
@@ -115,13 +122,34 @@ def gym_task(name: str, text: str | None) -> Task:
 
 def _model(name: str) -> Model:
     with closing(_make(name)) as env:
-        return published.read_model(env)
+        return published.checked_model(env, name)
 
 
-def _home(env: gymnasium.Env[Any, Any]) -> tuple[str, ...]:
+def _home(env: gymnasium.Env[Any, Any]) -> str | None:
     entry = env.spec.entry_point if env.spec else None
     module = entry.partition(":")[0] if isinstance(entry, str) else getattr(entry, "__module__", "gymnasium")
-    return () if module.partition(".")[0] == "gymnasium" else (module,)
+    return None if module.partition(".")[0] == "gymnasium" else module
+
+
+def _registration(env: gymnasium.Env[Any, Any]) -> str:
+    """Without addresses and folders, so that it is the same in every process and after a move."""
+    if (spec := env.spec and gymnasium.registry.get(env.spec.id)) is None:
+        return ""
+    wrappers = [(wrapper.name, wrapper.kwargs) for wrapper in spec.additional_wrappers]
+    facts = [spec.entry_point, spec.max_episode_steps, spec.kwargs, wrappers]
+    text = json.dumps(facts, skipkeys=True, default=lambda part: getattr(part, "__name__", type(part).__name__))
+    return re.sub(r'"/[^"]*/', '"', text)
+
+
+def _ambiguity(parts: Input[Part], offered: Mapping[str, spaces.Space[Any]]) -> str | None:
+    for key, part in parts.parts:
+        space, guessed = offered.get(key), isinstance(part, GymPart) and part.kind is None
+        if guessed and isinstance(space, spaces.Box) and space.dtype == bool and len(space.shape) == 2:
+            return (
+                f"{key!r} holds booleans in 2 dimensions. Write {key}:kind=grid for a board, "
+                f"or {key}:kind=set for rows whose order means nothing."
+            )
+    return None
 
 
 def _observation_space(name: str) -> spaces.Space[Any]:
@@ -143,4 +171,11 @@ def _make(name: str, render_mode: str | None = None, keys: Collection[str] = ())
 
 
 def _offered(space: spaces.Space[Any]) -> dict[str, spaces.Space[Any]]:
-    return dict(flatten(space)) if isinstance(space, spaces.Dict) else {RAW: space}
+    return {name: functools.reduce(operator.getitem, path, cast(Any, space)) for name, path in _paths(space).items()}
+
+
+def _paths(space: spaces.Space[Any], path: tuple[Any, ...] = ()) -> dict[str, tuple[Any, ...]]:
+    """The keys that lead to each part of an observation, by the part's name in an input."""
+    if not isinstance(space, spaces.Dict):
+        return {re.sub("[:+]", "_", ".".join(map(str, path))) or RAW: path}
+    return {name: whole for key, part in space.items() for name, whole in _paths(part, (*path, key)).items()}

@@ -37,8 +37,14 @@ def usable(space: spaces.Space[Any]) -> bool:
     return isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary)
 
 
+def is_empty(space: spaces.Space[Any]) -> bool:
+    return 0 in (space.shape or ())
+
+
 class Converter:
     def __init__(self, name: str, part: GymPart, space: spaces.Space[Any]) -> None:
+        if is_empty(space):
+            raise UserError(f"{name!r} has the shape {space.shape}, which holds no values.")
         if not usable(space):
             raise UserError(f"{name!r} is a {type(space).__name__} space. Supported are {SUPPORTED}.")
         self._part, self._spoils = part, bool(part.noise or part.dropout)
@@ -50,6 +56,8 @@ class Converter:
         _check(name, self._kind, box)
         self._channels_last = len(box.shape) == 3 and box.shape[2] < box.shape[0]
         self._lowest = int(box.low.min()) if self._kind == "grid" else 0
+        # A grid's categories count from its lowest value, so 0 may be another one.
+        self._nothing = max(-self._lowest, 0) if box.high.max() >= 0 else 0
         self._bytes = self._kind == "image" and box.dtype == np.uint8
         self._dtype: Any = np.int16 if self._kind == "grid" else np.uint8 if self._bytes else np.float32
         self._pixel_noise = PixelNoise(noise=min(part.noise, 1), dropout=part.dropout)
@@ -96,7 +104,7 @@ class Converter:
         elif part.noise:
             present = array.any(axis=1, keepdims=True) if self._kind == "set" else True
             array += part.noise * chance.rng.standard_normal(array.shape, np.float32) * present
-        array[chance.mask(array[:, 0] if self._kind == "set" else array, part.dropout)] = 0
+        array[chance.mask(array[:, 0] if self._kind == "set" else array, part.dropout)] = self._nothing
         return array
 
 

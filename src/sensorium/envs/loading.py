@@ -39,6 +39,8 @@ class Source:
     """Modules or Python files that register environments or define features."""
     files: Mapping[str, str] = field(default_factory=dict)
     """Full paths: of a `.cfg` or Python file by its name, and of a perception model by its feature's."""
+    registration: str = ""
+    """As the process that asked for a run found it."""
 
     @property
     def is_doom(self) -> bool:
@@ -53,7 +55,7 @@ class Source:
         for name in self.imports:
             run_import(self.files.get(name, name))
         if not self.is_doom:
-            return gym_task(self.env, text)
+            return self._as_registered(gym_task(self.env, text))
         scenario = self.scenario()
         features = parse_input(DEFAULT_DOOM_INPUT if text is None else text, known_features())
         return doom_task(scenario, Input(tuple((name, self._bound(part, scenario)) for name, part in features.parts)))
@@ -67,6 +69,14 @@ class Source:
                     f"{name} needs a model. Train one with `sensorium perceive`, and name its file in the setting "
                     f"perception.{part.target.name}."
                 )
+        return task
+
+    def _as_registered(self, task: Task) -> Task:
+        if self.registration not in ("", task.registration):
+            raise UserError(
+                f"The calling script registers {self.env} in another way than its module does, and training cannot "
+                "see that. Move the registration to another file, and name that in the setting `imports`."
+            )
         return task
 
     def _bound(self, feature: Feature, scenario: Scenario) -> Feature:

@@ -7,7 +7,10 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from sensorium.errors import UserError
 from sensorium.mdp import Model
+
+_TRIAL_STEPS, _STEPS_FROM_A_START = 3000, 5
 
 
 def has_model(env: gymnasium.Env[Any, Any]) -> bool:
@@ -20,6 +23,29 @@ def has_model(env: gymnasium.Env[Any, Any]) -> bool:
 def read_model(env: gymnasium.Env[Any, Any]) -> Model:
     inner: Any = env.unwrapped
     return Model.of(inner.P, int(inner.observation_space.n), int(inner.action_space.n))
+
+
+def checked_model(env: gymnasium.Env[Any, Any], name: str) -> Model:
+    """Held against random play, since a wrapper can change the rewards or the moves and leave `P` as it was."""
+    try:
+        model = read_model(env)
+    except LookupError, TypeError, ValueError:
+        raise UserError(
+            f"The model of {name} is not of the form P[state][action] = [(chance, next state, reward, terminated), "
+            "...], with chances that add up to 1."
+        ) from None
+    if can_start_anywhere(env):
+        env = gymnasium.wrappers.TimeLimit(StartAnywhere(env), _STEPS_FROM_A_START)
+    state, _ = env.reset(seed=0)
+    for action in np.random.default_rng(0).integers(model.chances.shape[1], size=_TRIAL_STEPS).tolist():
+        later, reward, terminated, truncated, _ = env.step(action)
+        if not model.allows(state, action, later, float(reward), terminated):
+            raise UserError(
+                f"{name} does not follow its model P, perhaps because of a wrapper: in state {state}, "
+                f"action {action} led to state {later} with a reward of {float(reward):g}."
+            )
+        state = env.reset()[0] if terminated or truncated else later
+    return model
 
 
 def can_start_anywhere(env: gymnasium.Env[Any, Any]) -> bool:

@@ -55,7 +55,9 @@ class Sensors:
     def observe(self, frame: Frame) -> Arrays:
         observation = {}
         for sensor, chance in zip(self._sensors, self._chances, strict=True):
-            seen = sensor.feature.observe(frame, chance)
+            # A user's feature gets buffers of its own, since it may draw on them.
+            given = Frame(frame.game, frame.scenario) if sensor.foreign and len(self._sensors) > 1 else frame
+            seen = sensor.feature.observe(given, chance)
             arrays = seen if isinstance(seen, dict) else {sensor.name: seen}
             if sensor.foreign:
                 arrays = self._checked(sensor, arrays)

@@ -35,8 +35,12 @@ class Task:
     """The seed and the step that pictures show by default."""
     foreign: bool = False
     """It runs a user's code or map, which is tried out before any training."""
-    modules: tuple[str, ...] = ()
-    """Where its features or its environment are defined, if not in Sensorium or Gymnasium."""
+    modules: Mapping[str, str] = field(default_factory=dict)
+    """Where each feature or the environment is defined, if not in Sensorium or Gymnasium."""
+    registration: str = ""
+    """What Gymnasium has registered under its id."""
+    ambiguity: str | None = None
+    """What the user must settle before a new run, since a guess could handicap the agent."""
 
     model: Callable[[], Model] | None = None
     """If the environment publishes one, and the input is its state."""

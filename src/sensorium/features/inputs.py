@@ -57,13 +57,13 @@ def parse_input[P: Part](text: str, known: Mapping[str, type[P]]) -> Input[P]:
     """The order of `known` is the order of the parts."""
     spellings = {name.lower(): name for name in known}
     parts: dict[tuple[int, int], tuple[str, P]] = {}
-    for piece in _PLUS.split(text):
+    for piece in pieces(text):
         written, _, options = (half.strip() for half in piece.partition(":"))
         if not written:
             raise UserError(f"The input {text!r} has an empty part. Write it like {'+'.join(list(known)[:2])}.")
         if (name := written if written in known else spellings.get(written.lower())) is None:
             raise unknown("input", written, known)
-        part = parse(known[name], _options(options, name), name)
+        part = parse(known[name], _options(options, name, known[name]), name)
         place = get_args(Role).index(part.role), list(known).index(name)
         if place in parts:
             raise UserError(f"The input {text!r} has {name} twice.")
@@ -74,13 +74,19 @@ def parse_input[P: Part](text: str, known: Mapping[str, type[P]]) -> Input[P]:
     return result
 
 
-def _options(text: str, feature: str) -> dict[str, str]:
+def pieces(text: str) -> list[str]:
+    return _PLUS.split(text)
+
+
+def _options(text: str, feature: str, kind: type[Part]) -> dict[str, str]:
+    """Values keep their case, which matters to a user's feature that takes a name or a path."""
     options: dict[str, str] = {}
-    for pair in text.lower().split(",") if text else ():
+    spellings = {key.lower(): key for key in kind.model_fields}
+    for pair in text.split(",") if text else ():
         key, equals, value = (word.strip() for word in pair.partition("="))
         if not (key and equals):
             raise UserError(f"Options of {feature} are written like delay=2, with commas between; {pair!r} is not.")
-        if key in options:
+        if (key := spellings.get(key.lower(), key)) in options:
             raise UserError(f"{feature}.{key} is given twice.")
         options[key] = value
     return options

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from sensorium import seeds
-from sensorium.distributions import Distribution, EpsilonGreedy
+from sensorium.distributions import Distribution, EpsilonGreedy, Gaussian
 from sensorium.layout import Arrays, Layout, stacked
 from sensorium.networks.auxiliary import AuxiliaryHead
 from sensorium.networks.encoders import Encoder, Flat, Tower
@@ -106,6 +106,11 @@ class ActorCriticNetwork(Network):
         self._value_sees_actor = not settings.separate_critic or self.memory.size > 0
         self.value = nn.Linear((self.critic.width if self.critic else 0) + width * self._value_sees_actor, 1)
         return {self.policy: 0.01, self.value: 0.1}
+
+    def _initialise(self, gains: Mapping[nn.Module, float]) -> None:
+        super()._initialise(gains)
+        if isinstance(self.distribution, Gaussian):
+            self.policy.bias.detach().copy_(torch.from_numpy(self.distribution.start))
 
     @property
     def has_own_critic(self) -> bool:

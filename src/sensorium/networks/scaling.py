@@ -43,8 +43,7 @@ class Scale(nn.Module):
             mean, size = np.zeros(values.shape[1]), np.abs(values).max(axis=0) / 2
         else:
             mean, size = values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64)
-        if self.slot.kind == "vector" and not size.any():
-            mean = mean - 1  # A vector that is always 0 would never get a gradient through a ReLU.
+        never_moves = self.slot.kind == "vector" and not size.any()
         if self.is_bytes:
             size = np.maximum(size, _LEAST_IMAGE_DEVIATION)
         elif self.slot.kind == "vector":
@@ -53,8 +52,11 @@ class Scale(nn.Module):
             is_credible = span < 1e4 * size + 1e3
             least = np.where(is_credible, span, 0) / (4 * _LIMIT)
             size = np.maximum(size, least)
-        self.mean.copy_(torch.from_numpy(mean).view_as(self.mean))
-        self.factor.copy_(torch.from_numpy(1 / np.where(size > 1e-8, size, 1)).view_as(self.factor))
+        # Of a value that random play never moves, only its own size tells the units.
+        size = np.select([size > 1e-8, np.abs(mean) > 1e-8], [size, np.abs(mean)], 1)
+        # A vector that is always 0 would never get a gradient through a ReLU.
+        self.mean.copy_(torch.from_numpy(mean - size * never_moves).view_as(self.mean))
+        self.factor.copy_(torch.from_numpy(1 / size).view_as(self.factor))
 
     def forward(self, values: Tensor) -> Tensor:
         return (values - self.mean).mul_(self.factor)

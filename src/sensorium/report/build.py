@@ -66,6 +66,8 @@ def build_report(folder: str | Path) -> Report:
         versions=table_block(study_tables.versions(evidence), exports),
     )
     files = StudyFolder(evidence.folder)
+    if not files.record_file.exists():
+        exports.check_unclaimed(files.path, [files.results_file, files.report_file])
     try:
         exports.write(files.path)
         write_atomically(files.results_file, study_tables.results_csv(evidence))

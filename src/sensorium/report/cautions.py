@@ -3,12 +3,16 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
+from sensorium.errors import UserError
 from sensorium.report.evidence import Evidence
 from sensorium.report.runs import MEND
 from sensorium.report.toml import toml_value
 from sensorium.report.wording import listed, plural
+from sensorium.storage.study import StudyFolder
 
 _FEWEST_CONFIRMING_SEEDS = 3
 _NOT_COUNTED = {"not in the plan": "not in the study's plan", "duplicate": "the same seed and settings as another"}
@@ -36,15 +40,22 @@ def exploratory(evidence: Evidence) -> Exploratory | None:
 def _confirming_command(evidence: Evidence) -> str | None:
     if evidence.study is None:
         return None
-    first = 1 + max([*evidence.tuning.seeds, *(run.plan.seed for run in evidence.runs if run.plan)], default=-1)
-    amount = max(len({plan.seed for plan in evidence.study.runs}), _FEWEST_CONFIRMING_SEEDS)
-    seeds = ",".join(map(str, range(first, first + amount)))
     # A relative path could be read as an option or as a built-in study, and "." has no name to extend.
     homes = [home.resolve() for home in evidence.studies[0].homes]
     beside = homes[0] if len(homes) == 1 else evidence.folder.resolve()
+    seen = [*evidence.tuning.seeds, *(run.plan.seed for run in evidence.runs if run.plan)]
+    out, attempt = Path(f"{beside}-confirm"), 1
+    while out.exists():
+        with suppress(UserError, OSError):
+            seen += [plan.seed for plan in earlier.runs] if (earlier := StudyFolder(out).record()) else []
+        attempt += 1
+        out = Path(f"{beside}-confirm-{attempt}")
+    first = 1 + max(seen, default=-1)
+    amount = max(len({plan.seed for plan in evidence.study.runs}), _FEWEST_CONFIRMING_SEEDS)
+    seeds = ",".join(map(str, range(first, first + amount)))
     changes = {key: toml_value(value) for key, value in evidence.study.restoring.items()} | {"seeds": f"[{seeds}]"}
     options = [word for key, text in changes.items() for word in ("--set", f"{key}={text}")]
-    return shlex.join(["sensorium", "study", str(homes[0]), *options, "--out", f"{beside}-confirm"])
+    return shlex.join(["sensorium", "study", str(homes[0]), *options, "--out", str(out)])
 
 
 def damaged_runs(evidence: Evidence) -> dict[str, str]:

@@ -16,6 +16,9 @@ from sensorium.settings import flatten
 from sensorium.storage.run import RunRecord
 from sensorium.storage.study import PlannedRun
 
+_YARDSTICK = ("steps", "evaluation.", "map_sha256", "code.", "doom.time_limit", "doom.score", "doom.buttons")
+"""The budget, the evaluation and what moves the score of random play must be equal even between learners."""
+
 
 @dataclass(eq=False)
 class Cell:
@@ -123,13 +126,24 @@ def make_groups(cells: Sequence[Cell]) -> list[Group]:
     one_input = len({cell.label for cell in cells}) == 1
     by_agent = [{cell.label for cell in own} for own in group_by(cells, lambda cell: cell.agent)]
     across = one_input or (len(by_agent) > 1 and min(map(len, by_agent)) == 1 and not any(c.options for c in cells))
-    if len(groups) == 1 or not across or len({_frozen(_yardstick(cell)) for cell in cells if cell.records}) > 1:
+    if not across:
         return groups
+    alike = group_by(groups, lambda group: _frozen(_yardstick(group.cells[0].swept)))
+    return [group for peers in alike for group in _as_learners(peers, one_input)]
+
+
+def _as_learners(groups: list[Group], one_input: bool) -> list[Group]:
+    """One group of them all, if they can be held against each other."""
+    cells = [cell for group in groups for cell in group.cells]
+    if len(groups) == 1 or len({_frozen(_yardstick(cell.settings)) for cell in cells if cell.records}) > 1:
+        return groups
+    common = _yardstick(cells[0].swept)
     for group in groups:
+        own = {key: value for key, value in group.conditions.items() if key not in common}
         for cell in group.cells:
-            learner = f"{cell.agent} ({assignments(group.conditions)})" if group.conditions else cell.agent
+            learner = f"{cell.agent} ({assignments(own)})" if own else cell.agent
             cell.label = learner if one_input else f"{learner} on {cell.label}"
-    return [Group(cells[0].env, {}, list(cells), subject="learner")]
+    return [Group(cells[0].env, common, cells, subject="learner")]
 
 
 def unfair_settings(cells: Sequence[Cell]) -> list[str]:
@@ -146,9 +160,8 @@ def _recipe(cell: Cell) -> Hashable:
     return cell.env, cell.agent, _frozen(cell.swept)
 
 
-def _yardstick(cell: Cell) -> dict[str, Any]:
-    """The budget, the evaluation and the map, which must be equal even between learners."""
-    return {k: v for k, v in cell.settings.items() if k.partition(".")[0] in ("steps", "evaluation", "map_sha256")}
+def _yardstick(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key.startswith(_YARDSTICK)}
 
 
 def _frozen(values: Mapping[str, Any]) -> frozenset[tuple[str, str]]:

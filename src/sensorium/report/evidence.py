@@ -1,5 +1,6 @@
 """Everything that a report is made from, read from a study, a tree of runs or one run."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -62,6 +63,7 @@ def read_evidence(path: Path) -> Evidence:
             if any(map(found.path.is_relative_to, claimed)):
                 run.notes.insert(0, f"It is {run.status}, and does not count.")
                 run.status = "not in the plan"
+    _mark_disputes(runs)
     if len(studies) == 1:
         files = [file for home in studies[0].homes if (file := StudyFolder(home).tuning_file).is_file()]
         return Evidence(path, studies, runs, Tuning.read(files[0]) if files else Tuning())
@@ -98,6 +100,16 @@ def _furthest(plan: PlannedRun, homes: list[Path], top: Path) -> Run:
     begun = [place for place in places if place.record_file.exists()] or places[:1]
     copies = [read_run(place, place.path.relative_to(top).as_posix(), plan) for place in begun]
     return max(copies, key=lambda run: (run.status == "done", run.record.steps if run.record else 0))
+
+
+def _mark_disputes(runs: list[Run]) -> None:
+    counted = [(run, run.plan.env) for run in runs if run.plan and run.status != "not in the plan"]
+    versions = defaultdict(set)
+    for run, env in counted:
+        for name, version in run.sources().items():
+            versions[env, name].add(version)
+    for run, env in counted:
+        run.disputed = {name: version for name, version in run.sources().items() if len(versions[env, name]) > 1}
 
 
 def _mark_duplicates(runs: list[Run]) -> None:

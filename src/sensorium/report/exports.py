@@ -5,6 +5,7 @@ from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 
+from sensorium.errors import UserError
 from sensorium.storage.files import write_atomically
 
 _LIST_FILE = ".report-files"
@@ -29,6 +30,14 @@ class Exports:
         self._stems.add(stem)
         self._files |= {f"{stem}.{suffix}": content for suffix, content in contents.items()}
         return {suffix: f"{stem}.{suffix}" for suffix in contents}
+
+    def check_unclaimed(self, folder: Path, beside: list[Path]) -> None:
+        """Refuse to replace a file that no earlier report wrote."""
+        if (folder / _LIST_FILE).exists():
+            return
+        for file in (*beside, *(folder / name for name in self._files)):
+            if file.exists():
+                raise UserError(f"The report would overwrite {file}. Move that, or name a folder with only the runs.")
 
     def write(self, folder: Path) -> None:
         """Write the files, and remove those of the last report that are gone. The user's own files stay."""

@@ -33,6 +33,8 @@ class Run:
     floor: dict[str, Estimate] = field(default_factory=dict)
     """Each measure's mean over the episodes of random play."""
     transfers: list[TransferRecord] = field(default_factory=list)
+    disputed: dict[str, str] = field(default_factory=dict)
+    """Those of its `sources` of which another run on its environment has another version."""
 
     @property
     def scored(self) -> bool:
@@ -44,16 +46,24 @@ class Run:
     def identity(self) -> list[Any]:
         return [self.record.config.get(key) for key in IDENTITY] if self.record else []
 
+    def sources(self) -> dict[str, str]:
+        """The user's code and perception models. Only the inputs that need them have them."""
+        if self.record is None:
+            return {}
+        config = self.record.config
+        unused = [target for target in ("labels", "depth") if f"predicted_{target}" not in config.get("input", "")]
+        models = {f"perception.{key}": v for key, v in config.get("perception", {}).items() if key not in unused}
+        return {f"code.{name}": digest[:12] for name, digest in self.record.code.items()} | models
+
     def settings(self) -> dict[str, Any]:
         """Everything that shapes the result, other than the environment, input, agent and seed."""
         if self.record is None:
             return {}
-        # Code and perception models belong to the inputs that need them.
         apart = {*IDENTITY, "imports", "perception"}
         settings = dict(flatten({key: value for key, value in self.record.config.items() if key not in apart}))
         if self.record.task.map_sha256:
             settings["map_sha256"] = self.record.task.map_sha256
-        return settings
+        return settings | self.disputed
 
 
 def read_run(folder: RunFolder, name: str, plan: PlannedRun | None) -> Run:

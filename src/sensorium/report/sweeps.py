@@ -1,7 +1,7 @@
 """Score against a numeric option of a feature, such as the share of objects that a detector misses."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeGuard
 
@@ -24,6 +24,8 @@ class Series:
     transferred: bool
     levels: Levels
     """The score of each seed at each level."""
+    left_out: Sequence[float] = ()
+    """The levels that only some of those seeds have met."""
     break_even: BreakEven | None = None
 
 
@@ -111,11 +113,13 @@ def _transferred(comparison: Comparison) -> Iterator[tuple[str, Series]]:
                     if run.plan and len(transfer.options) == 1 and _is_number(level):
                         by_key[key][float(level)][run.plan.seed] = transfer.score
         for key, levels in by_key.items():
-            own = _own_level(cell, key)
+            seeds, own = max(levels.values(), key=len).keys(), _own_level(cell, key)
             if own is not None:
                 levels[float(own)] = _by_seed(cell, "score")
             training = f"trained at {setting(own)}, met other levels" if own else "trained clean, met the noise"
-            yield key, Series(cell, _name(cell, key), f"{training} later", True, dict(levels))
+            # Between levels with other seeds, the line would bend by the luck of the seeds.
+            whole = {level: {seed: by[seed] for seed in seeds} for level, by in levels.items() if seeds <= by.keys()}
+            yield key, Series(cell, _name(cell, key), f"{training} later", True, whole, sorted(levels.keys() - whole))
 
 
 def _name(cell: Cell, key: str) -> str:

@@ -115,6 +115,11 @@ def break_even_lines(sweep: Sweep) -> list[str]:
         f"scored at every level of {sweep.key}. That takes policy.safetensors, or the scores in transfer/."
         for cell, runs in sweep.unmet.items()
     ]
+    lines += [
+        f"Left out of the line of {series.name}, since not every seed has met it: {sweep.key}={number(level)}."
+        for series in sweep.series
+        for level in series.left_out
+    ]
     return [*lines, f"Noise model, {sweep.key}: {sweep.note.rstrip('.')}."] if sweep.note else lines
 
 

@@ -54,7 +54,7 @@ class RunRecord(Record):
     ways: dict[str, str] = {}
     """From the run's folder to each of them, for when the project has moved."""
     code: dict[str, str] = {}
-    """The SHA-256 of each of those Python files."""
+    """The SHA-256 of each of the user's Python files, and of what defines their environment and each feature."""
     swept: dict[str, Any] = {}
     """This run's value on each axis of its study's sweep."""
     option_notes: dict[str, str] = {}

@@ -118,12 +118,21 @@ class StudyGrid:
         settings = ["steps", *(f"{name}.{key}" for name in tables for key in TABLES[name].model_fields)]
         for name, axes, known in ("sweep", self.spec.sweep, [*options, *settings]), ("tune", self.spec.tune, settings):
             for key in axes:
+                feature = key.rpartition(".")[0]
                 if key not in known:
+                    if name == "sweep" and not any(f.has(feature) for f in inputs) and self._offers(feature):
+                        raise UserError(f"[sweep] has {key}, and no input has the feature {feature}.")
                     raise unknown(f"key in [{name}]", key, known)
                 if key in dict(flatten(self.spec.run_settings)).keys() - {"steps"} or any(
                     key in f.changed() for f in inputs
                 ):
                     raise UserError(f"{key} is set to one value, and is also in [{name}]. Remove one of the two.")
+
+    def _offers(self, feature: str) -> bool:
+        try:
+            return next(iter(self._sources.values())).task(feature).input.has(feature)
+        except UserError:
+            return False
 
     def _cells(self) -> Iterator[Cell]:
         for env, inputs in self.inputs.items():

@@ -12,13 +12,17 @@ from sensorium.training.defaults import followers
 class Kept:
     """A default that follows from a varied setting is kept only for runs with the same value of that."""
 
-    def __init__(self, records: Iterable[RunRecord], varied: Collection[str], never: Collection[str]) -> None:
+    def __init__(
+        self, records: Iterable[RunRecord], others: Iterable[RunRecord], varied: Collection[str], never: Collection[str]
+    ) -> None:
+        """The `others` count second, and had another budget: that of tuning, or that of the study."""
         self._leaders = [axis for axis in varied if followers(axis)]
         following = {key for axis in varied for key in followers(axis)}
         self._tables: dict[tuple[str, ...], Table] = {}
-        for record in records:
+        unlike = {*never, *followers("steps")}
+        for record, left_out in [*((other, unlike) for other in others), *((own, never) for own in records)]:
             recipe = record.config["env"], record.config["agent"]
-            table = {key: value for key, value in kept_settings(record).items() if key not in never}
+            table = {key: value for key, value in kept_settings(record).items() if key not in left_out}
             self._tables[self._key(*recipe, dict(flatten(record.config)))] = table
             self._tables[recipe] = {key: value for key, value in table.items() if key not in following}
 

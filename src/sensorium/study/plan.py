@@ -20,7 +20,7 @@ from sensorium.system.cluster import Cluster
 from sensorium.training.config import MACHINE, MOST_CORES, MOST_RUNS_ON_A_GPU, RunConfig
 from sensorium.training.continuity import check_same
 from sensorium.training.defaults import followers
-from sensorium.training.placing import check_size
+from sensorium.training.placing import check_size, check_unambiguous
 from sensorium.training.resolving import Offer
 from sensorium.training.train_job import TrainJob
 
@@ -46,18 +46,28 @@ class Plan:
             check_unclaimed([folder.results_file, folder.report_file, RunFolder(folder.path).record_file])
         self._offer = parse(Offer, earlier.fixed) if earlier else self._first_offer(cores, cluster)
         # The machine's part follows from the offer, unless the study has lost its own record and only has its runs'.
-        self._kept = Kept((tuning | started).values(), spec.sweep | spec.tune, MACHINE if earlier else ())
+        self._kept, self._kept_in_tuning = (
+            Kept(own.values(), others.values(), spec.sweep | spec.tune, MACHINE if earlier else ())
+            for own, others in ((started, tuning), (tuning, started))
+        )
+        self.tuning_steps: int | None = next((record.config["steps"] for record in tuning.values()), None)
+        """Of the tuning runs that have begun."""
         # A tuned setting stands at its first value here, so that everything else is checked before tuning starts.
         self.configs = [self.config(cell, combinations(spec.tune, cell.agent)[0]) for cell in self.grid.cells]
+        begun = {(record.config["env"], record.config["input"]) for record in started.values()}
         for config in self.configs:
             check_size(config, cluster)
+            if (config.run.env, config.run.input) not in begun:
+                check_unambiguous(config)
         if started:
             self._check_against(started)
         self.done = {path for path, record in started.items() if record.status == "done"}
 
     def config(self, cell: Cell, changes: Mapping[str, Any]) -> RunConfig:
+        """Only a tuning run has `steps` among its `changes`."""
+        kept = self._kept_in_tuning if "steps" in changes else self._kept
         return self.grid.config(
-            cell, self._kept.settings(cell.env, cell.agent, {**cell.swept, **changes}), self._offer, changes
+            cell, kept.settings(cell.env, cell.agent, {**cell.swept, **changes}), self._offer, changes
         )
 
     def _first_offer(self, cores: int, cluster: Cluster | None) -> Offer:

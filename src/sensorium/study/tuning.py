@@ -5,7 +5,7 @@ import statistics
 from dataclasses import dataclass
 
 from sensorium.errors import RunError, UserError
-from sensorium.settings import Table
+from sensorium.settings import Table, flatten
 from sensorium.storage.files import slug
 from sensorium.storage.run import RunFolder
 from sensorium.storage.study import Choice, Trial, Tuning
@@ -33,6 +33,13 @@ class _Candidate:
                 raise RunError(f"No settings were chosen, since {run.folder.path} is damaged. {run.notes[-1]} {MEND}")
         return [{name: run.final(name) for name in run.curves} for run in runs] if all(r.scored for r in runs) else []
 
+    def respell(self, choice: Choice) -> None:
+        """With each value as a run has it, such as 1000 for "1k", so that the report knows it for a tuned one."""
+        resolved = dict(flatten(self.jobs[0].config.table()))
+        for settings in (choice.chosen, *(trial.settings for trial in choice.trials)):
+            if settings == self.settings:
+                settings.update({key: resolved.get(key, value) for key, value in settings.items()})
+
 
 class Tuner:
     """A swept study is tuned once for each input, without the sweep."""
@@ -45,8 +52,9 @@ class Tuner:
             raise UserError(f"The seed {shared.pop()} is one of those kept for tuning. Report on another.")
         if spec.tune and not plan.configs[0].evaluation.episodes:
             raise UserError("[tune] chooses by evaluation, so evaluation.episodes cannot be 0.")
+        steps = spec.tuning.steps or (self._budget() if spec.tune else 0)
         self._candidates = [
-            self._candidate(cell, settings)
+            self._candidate(cell, settings, steps)
             for cell in cells.values()
             for settings in combinations(spec.tune, cell.agent)
         ]
@@ -73,6 +81,8 @@ class Tuner:
             ]
             best = max(trials, key=lambda trial: (trial.score is not None, trial.score or 0))
             choices[key] = Choice(env=key[0], input=key[1], agent=key[2], chosen=best.settings, trials=trials)
+        for candidate in self._candidates:
+            candidate.respell(choices[_key(candidate.cell)])
         for choice in choices.values():  # Also those of a release that did not store them.
             following = [follower for name in choice.chosen for follower in followers(name)]
             choice.followers = sorted({*choice.followers, *following} - choice.chosen.keys())
@@ -83,9 +93,15 @@ class Tuner:
         file = self._plan.folder.tuning_file
         return {(c.env, c.input, c.agent): c for c in (Tuning.read(file).choices if file.exists() else ())}
 
-    def _candidate(self, cell: Cell, settings: Table) -> _Candidate:
+    def _budget(self) -> int:
+        """The study's. If it only sweeps budgets, the longest."""
         plan = self._plan
-        steps = plan.spec.tuning.steps or plan.config(cell, settings).run.steps
+        if "steps" in plan.spec.sweep and "steps" not in plan.spec.table:
+            return plan.tuning_steps or max(config.run.steps for config in plan.configs)
+        return plan.config(dataclasses.replace(plan.grid.cells[0], swept={}), {}).run.steps
+
+    def _candidate(self, cell: Cell, settings: Table, steps: int) -> _Candidate:
+        plan = self._plan
         config = plan.config(cell, settings | {"steps": steps, "evaluation.every": steps})
         folder = plan.folder.path / TUNING / cell.folder / slug(",".join(assignments(settings)) or "defaults")
         jobs = [

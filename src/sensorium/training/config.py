@@ -11,12 +11,12 @@ from pydantic import Field
 from sensorium.agents import AGENTS, Learner
 from sensorium.agents.base import NetworkLearner
 from sensorium.doom.loading import DoomSettings
+from sensorium.envs import own_code
 from sensorium.envs.loading import Source
 from sensorium.envs.task import Task
 from sensorium.features.predicted import Predicted
 from sensorium.networks.settings import NetworkSettings
 from sensorium.settings import Count, Settings, Table, parse
-from sensorium.storage.files import sha256
 from sensorium.storage.run import RunFolder, RunRecord
 from sensorium.system import machine
 from sensorium.system.cluster import seclude
@@ -124,13 +124,11 @@ class RunConfig:
         if self.learner.cluster_cores and self.cluster is None:
             seclude()
 
-    def code(self) -> dict[str, str]:
-        """The SHA-256 of each of the user's Python files, if the task runs any of their code."""
-        files = self.source.files if self.task.foreign else {}
-        return {name: sha256(file) for name, file in files.items() if name.endswith(".py")}
-
     def edited_since(self, earlier: RunRecord) -> list[str]:
-        return [name for name, digest in self.code().items() if earlier.code.get(name, digest) != digest]
+        """The user's files that have changed, or else what has moved to another file and changed."""
+        now = own_code.digests(self.source, self.task) if earlier.code else {}
+        edited = [name for name, digest in now.items() if earlier.code.get(name, digest) != digest]
+        return [name for name in edited if name.endswith(".py")] or edited
 
     def table(self) -> Table:
         own = self.network
@@ -152,7 +150,7 @@ class RunConfig:
             config=self.table(),
             given=list(self.given),
             files=dict(self.source.files),
-            code=self.code(),
+            code=own_code.digests(self.source, task),
             swept=dict(self.swept),
             option_notes={
                 key: task.input.meaning(key) for key in options if key in self.swept or key in task.input.changed()

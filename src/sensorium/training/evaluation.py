@@ -15,7 +15,7 @@ from sensorium.layout import Arrays, counterparts
 from sensorium.returns import Floats
 from sensorium.system.crew import Crew
 from sensorium.system.team import shares
-from sensorium.training.config import CALIBRATION_STEPS, EVALUATION_GAMES
+from sensorium.training.config import EVALUATION_GAMES
 from sensorium.training.models import Model, Shape, behaviour_of
 from sensorium.training.player import Choice, Episode, Player, listed, no_opinion
 
@@ -80,18 +80,3 @@ class Evaluation:
 
     def close(self) -> None:
         self.crew.close()
-
-
-def random_observations(task: Task, frames: int = 1, steps: int = CALIBRATION_STEPS) -> Arrays:
-    """From random play on episodes of their own, the same for every seed and input."""
-    player = Player(task, [task.build(None)], no_opinion(task, frames), seed=0)
-    try:
-        player.start(lambda game, episode: seeds.training_episode(0, game, episode, seeds.Stream.CALIBRATION), "random")
-        samples = {key: array.repeat(steps, axis=0) for key, array in player.observations.items()}
-        for step in range(steps):
-            for key, array in player.observations.items():
-                samples[key][step] = array[0]
-            player.step()
-        return samples
-    finally:
-        player.close()

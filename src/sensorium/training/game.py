@@ -1,9 +1,10 @@
 """One environment and its present episode, which its seed and its actions so far can restore."""
 
+import random
 import sys
 import zlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -24,8 +25,11 @@ class Game:
     rng: np.random.Generator
     """For choosing this episode's actions."""
 
-    def __init__(self, env: Env, frames: int = 1) -> None:
-        self.env, self._frames = env, frames
+    owns_process: ClassVar[bool] = False
+    """No script of the user's shares this process's global generators."""
+
+    def __init__(self, env: Env, frames: int = 1, runs_users_code: bool = False) -> None:
+        self.env, self._frames, self._seeds_globally = env, frames, runs_users_code and Game.owns_process
         self.has_engine = isinstance(env, DoomEnv)
         self.seed = 0
         self.actions: list[Any] = []
@@ -87,6 +91,8 @@ class Game:
 
     def _replay(self) -> bool:
         """Say whether the episode is still under way after its actions."""
+        if self._seeds_globally:
+            _seed_global_generators(self.seed)
         self.observation, _ = self.env.reset(seed=self.seed)
         self._stack = Stack(self._frames)
         self.seen = self._stack(self.observation)
@@ -106,6 +112,15 @@ def surviving[T](play: Callable[[], T]) -> T:
         except EngineError as error:
             _report(cause := error)
     raise RunError(f"{_ATTEMPTS} engines in a row failed: {cause}")
+
+
+def _seed_global_generators(seed: int) -> None:
+    """Many environments draw from them. Forked processes would then all play the same episodes, and no run repeat."""
+    import torch
+
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    torch.default_generator.manual_seed(seed)
 
 
 def _digest(observation: Arrays) -> int:

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+from sensorium.agents.tabular.base import Tabular
 from sensorium.envs import pictures
 from sensorium.envs.doom import doom_task
 from sensorium.errors import UserError, describe
 from sensorium.features.inputs import Input
 from sensorium.features.known import BUILT_IN
+from sensorium.layout import Slot
 from sensorium.system import cgroup
 from sensorium.system.cluster import Cluster, require_ray
 from sensorium.system.cores import usable_cores
@@ -23,6 +25,11 @@ from sensorium.training.train_job import TrainJob
 def check_size(config: RunConfig, cluster: Cluster | None) -> None:
     if cluster is None or not config.learner.cluster_cores:
         check_memory(config, cluster.most_memory if cluster else cgroup.memory_bytes())
+
+
+def check_unambiguous(config: RunConfig) -> None:
+    if config.task.ambiguity:
+        raise UserError(config.task.ambiguity)
 
 
 def check_place(config: RunConfig, cluster: Cluster | None) -> None:
@@ -57,6 +64,8 @@ def _try_out(config: RunConfig) -> None:
             own = tuple((name, part) for name, part in task.input.parts if name not in BUILT_IN)
             trial = doom_task(config.source.scenario(), Input(own))
         observation = surviving(lambda: pictures.moment(trial, step=3))
+        if isinstance(config.learner, Tabular) and config.learner.needs_model and task.model:
+            task.model()
     except UserError:
         raise
     except Exception as error:
@@ -64,6 +73,17 @@ def _try_out(config: RunConfig) -> None:
     for key, slot in trial.layout.items():
         if observation[key].shape != slot.shape:
             raise UserError(f"{key!r} has the shape {observation[key].shape}, but its space has {slot.shape}.")
+        if config.source.is_doom and (fault := _unfit_for_its_encoder(slot)):
+            raise UserError(f"{key!r} is {slot.space}, and {fault}.")
+
+
+def _unfit_for_its_encoder(slot: Slot) -> str | None:
+    """A Gymnasium observation is converted, but a feature's arrays reach the network as they are."""
+    if slot.dtype == bool:
+        return "a network takes numbers: use uint8"
+    if slot.kind == "image" and (len(slot.shape) != 3 or slot.shape[2] <= min(4, slot.shape[0] - 1)):
+        return "an image has the shape (channels, height, width)"
+    return "a grid's categories count from 0" if slot.kind == "grid" and slot.space.low.min() < 0 else None
 
 
 def train_all(jobs: Sequence[TrainJob], at_once: int, cluster: Cluster | None, quiet: bool) -> list[Outcome]:

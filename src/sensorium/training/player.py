@@ -37,7 +37,7 @@ class Player:
     def __init__(self, task: Task, envs: Sequence[Env], behaviour: Behaviour, seed: int) -> None:
         self.predict, self.distribution, self._task, self._seed = behaviour.predict, behaviour.distribution, task, seed
         self.decide = behaviour.decide
-        self.games = [Game(env, behaviour.frames) for env in envs]
+        self.games = [Game(env, behaviour.frames, bool(task.modules)) for env in envs]
         self._numbers = list(range(len(envs)))
         layout = stacked(task.layout, behaviour.frames)
         self.observations = {key: np.zeros((len(envs), *slot.shape), slot.dtype) for key, slot in layout.items()}

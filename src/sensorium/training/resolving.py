@@ -171,13 +171,14 @@ def resolve(table: Mapping[str, Any], base: Path, kept: Mapping[str, Any], offer
 
 def _with_modules_of(task: Task, source: Source) -> Source:
     """A run has a process of its own, which must import what the caller's has."""
-    if "__main__" in task.modules:
+    if "__main__" in task.modules.values():
         raise UserError(
             f"{source.env} with the input {task.input} uses a class from the script that is running, which training "
             "cannot import. Move the class to another file, and import that or name it in the setting `imports`."
         )
-    modules = (module for module in task.modules if not module.startswith(FROM_FILE))
-    return dataclasses.replace(source, imports=tuple(dict.fromkeys([*source.imports, *modules])))
+    modules = (module for module in task.modules.values() if not module.startswith(FROM_FILE))
+    imports = tuple(dict.fromkeys([*source.imports, *modules]))
+    return dataclasses.replace(source, imports=imports, registration=task.registration)
 
 
 def find_agent(name: str) -> str:

@@ -13,6 +13,7 @@ from sensorium.errors import UserError, describe
 from sensorium.system import janitor
 from sensorium.system.crew import MemberLostError
 from sensorium.training.channel import BusyError, Channel, Outcome, StopRequestedError
+from sensorium.training.game import Game
 
 _SECONDS_TO_SAVE = 6
 
@@ -48,6 +49,7 @@ def main() -> None:
     # The command learns of this process's death from the end of the line, so no child may hold it open.
     os.register_at_fork(after_in_child=line.close)
     channel = Channel(line)
+    Game.owns_process = True
     Engine.last_resort = lambda: os._exit(1)  # The command then starts the job again.
     with contextlib.suppress(AttributeError, OSError):
         # An engine that wakes then lets its caller run on until it waits, which saves two switches a tic.

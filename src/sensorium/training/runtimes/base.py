@@ -17,8 +17,8 @@ from sensorium.networks.optimizer import Optimizer
 from sensorium.networks.weights import Weights
 from sensorium.storage.checkpoints import Checkpoint
 from sensorium.system.crew import Crew
+from sensorium.training.calibration import random_observations
 from sensorium.training.config import RunConfig
-from sensorium.training.evaluation import random_observations
 from sensorium.training.models import Model, Shape
 from sensorium.training.objective import diagnostics_of, gradient_norm, require_finite
 from sensorium.training.player import Episode
