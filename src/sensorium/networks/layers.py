@@ -12,8 +12,8 @@ _FEWEST_WEIGHTS = 2**17
 _MOST_ACTIVE_SHARE = 0.8
 # PyTorch's float32 products come from MKL, which leaves AMD's AVX-512 unused. oneDNN's take half as long there.
 _BY_ONEDNN = machine.has_amd_avx512() and torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
-# On Intel's processors, a large layer takes a quarter less time for these batches as weights × inputs.
-_LARGE, _TURNED_BATCHES = 2**20, range(12, 33) if machine.is_intel() else ()
+# On Intel's processors, a large layer takes up to a third less time for these batches as weights × inputs.
+_LARGE, _TURNED_BATCHES = 2**20, range(8, 129) if machine.is_intel() else ()
 
 
 class Dense(nn.Linear):
@@ -42,7 +42,7 @@ def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tenso
         output: Tensor = torch.ops.mkldnn._linear_pointwise.default(inputs, weight, bias, "none", [], "")
         return output
     if bias is not None and weight.numel() > _LARGE and inputs.dim() == 2 and len(inputs) in _TURNED_BATCHES:
-        return torch.addmm(bias[:, None], weight, inputs.T).T.contiguous()
+        return torch.addmm(bias[:, None], weight, inputs.T.contiguous()).T.contiguous()
     return functional.linear(inputs, weight, bias)
 
 
