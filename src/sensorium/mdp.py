@@ -1,6 +1,5 @@
 """An environment's published model, and dynamic programming on it."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -28,7 +27,8 @@ class Model:
         parts = np.zeros((4, states, actions, max(map(len, outcomes.values()))))
         for (state, action), rows in outcomes.items():
             parts[:, state, action, : len(rows)] = np.array(rows, np.float64).reshape(len(rows), 4).T
-        if not np.allclose(parts[0].sum(2), 1, atol=0.02):
+        # A terminal state may have no outcomes.
+        if not np.isin(parts[0].sum(2).round(1), (0, 1)).all():
             raise ValueError("The chances do not add up to 1.")
         return cls(parts[0], parts[1].astype(np.intp), parts[2], parts[3] > 0)
 
@@ -36,12 +36,12 @@ class Model:
         """Q(s, a) = Σ p · (r + γ·V(next)), without V after a termination."""
         return np.asarray((self.chances * (self.rewards + discount * values[self.laters] * ~self.terminated)).sum(2))
 
-    def allows(self, state: int, action: int, later: int, reward: float, terminated: bool) -> bool:
-        chances, laters, rewards, ends = (part[state, action].tolist() for part in vars(self).values())
-        return any(
-            chance > 0 and end == terminated and (end or to == later) and math.isclose(paid, reward, rel_tol=1e-5)
-            for chance, to, paid, end in zip(chances, laters, rewards, ends, strict=True)
-        )
+    def mean_reward(self, state: int, action: int, later: int, terminated: bool) -> float | None:
+        """Of the outcomes that end like this. None if there are none."""
+        place = state, action
+        fits = (self.terminated[place] == terminated) & (terminated | (self.laters[place] == later))
+        chances = self.chances[place] * fits
+        return float(chances @ self.rewards[place] / total) if (total := chances.sum()) else None
 
     def reachable(self, starts: Sequence[int]) -> list[int]:
         """The states in which an episode can be under way."""

@@ -138,6 +138,17 @@ def test_a_model_that_is_not_the_environments_is_refused(build, message):
         sensorium.exact_values(registered(build))
 
 
+def test_a_model_may_hold_mean_rewards_and_leave_terminal_states_empty():
+    def noisy(bias):
+        env = toys.Corridor()
+        env.P[3] = {0: [], 1: []}
+        return gymnasium.wrappers.TransformReward(env, lambda reward: reward + env.np_random.normal(bias))
+
+    assert sensorium.exact_values(registered(lambda: noisy(0)), discount=0).values.tolist() == [0.2, 0.2, 0.8, 0]
+    with pytest.raises(UserError, match=r"off by 0\.[45]"):
+        sensorium.exact_values(registered(lambda: noisy(0.5)))
+
+
 class Scribble(sensorium.Feature):
     name = "scribble"
     lookFor: str = "Poison"  # noqa: N815

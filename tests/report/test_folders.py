@@ -156,7 +156,10 @@ def test_the_report_needs_no_training_library():
 
 @pytest.mark.parametrize(
     "made_with",
-    [lambda text: {"code": {"task.py": text}}, lambda text: {"settings": {"perception.labels": text}}],
+    [
+        lambda text: {"code": {"task.py": text}},
+        lambda text: {"settings": {"perception.labels": text} if text == "new" else {}},
+    ],
     ids=["code", "model"],
 )
 def test_runs_of_other_code_or_another_model_are_neither_pooled_nor_duplicates(study, made_with):
@@ -167,13 +170,26 @@ def test_runs_of_other_code_or_another_model_are_neither_pooled_nor_duplicates(s
     assert "not counted" not in text
 
 
-@pytest.mark.parametrize("name", ["results.csv", "report.html", "tables/runs.csv"])
+@pytest.mark.parametrize("name", ["results.csv", "report.html"])
 def test_a_report_never_replaces_a_file_of_the_users(study, name):
     study.cell("gray", [200])
-    (study.path / "tables").mkdir()
     (study.path / name).write_text("mine")
     with pytest.raises(UserError, match=f"would overwrite .*{name}"):
         build_report(study.path)
     assert (study.path / name).read_text() == "mine"
     (study.path / name).unlink()
-    assert build_report(study.path) == build_report(study.path)
+    first = build_report(study.path)
+    (study.path / ".report-files").unlink()  # As after cp -r folder/*
+    files = set(study.path.glob("*/*"))
+    assert build_report(study.path) == first
+    assert set(study.path.glob("*/*")) == files
+
+
+def test_a_table_of_the_users_keeps_its_name(study):
+    study.cell("gray", [200])
+    (study.path / "tables").mkdir()
+    (study.path / "tables/runs.csv").write_text("mine")
+    for _ in range(2):
+        build_report(study.plan())
+    assert (study.path / "tables/runs.csv").read_text() == "mine"
+    assert sorted(file.name for file in study.path.glob("tables/runs*.csv")) == ["runs-2.csv", "runs.csv"]

@@ -11,7 +11,7 @@ import pytest
 from helpers import HEALTH, ROOT
 from report.synthetic import finish
 
-from sensorium import RunError, UserError, plan_study, train
+from sensorium import RunError, UserError, plan_study, run_study, train
 from sensorium.storage.study import StudyFolder
 from sensorium.study.plan import Plan
 from sensorium.study.spec import load_spec
@@ -154,5 +154,30 @@ def test_an_edit_to_an_imported_neighbour_or_in_a_renamed_copy_is_refused(plan, 
 
 def test_a_registration_that_only_the_script_has_stops_the_run(tmp_path, monkeypatch):
     monkeypatch.setitem(gymnasium.registry, "CartPole-v1", replace(gymnasium.spec("CartPole-v1"), max_episode_steps=5))
-    with pytest.raises(RunError, match="The calling script registers CartPole-v1"):
+    with pytest.raises(RunError, match="The calling script has CartPole-v1 registered"):
         train("CartPole-v1", "bins", agent="q_learning", steps=100, out=tmp_path / "run", quiet=True)
+
+
+def test_a_study_with_changing_arguments_goes_on_until_a_module_that_play_imports_changes(tmp_path, no_figures):
+    for name, code in {
+        "common/prize.py": "PRIZE = 1",
+        "tasks/task.py": """
+import os, sys, gymnasium, toys
+sys.path.append(os.path.dirname(__file__) + "/../common")
+class Late(toys.Constant):
+    def __init__(self, log): ...
+    def step(self, action):
+        import prize
+        return super().step(action)
+gymnasium.register("Late-v0", Late, max_episode_steps=5, kwargs={"log": os.getpid()})
+""",
+    }.items():
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text(code)
+    study = {"envs": "Late-v0", "inputs": "bins", "agents": "q_learning", "seeds": 1, "steps": 16}
+    study["imports"] = [str(tmp_path / "tasks/task.py")]
+    assert not run_study(study, tmp_path / "out", quiet=True).failures
+    assert "1 are finished" in plan_study(study | {"seeds": 2}, tmp_path / "out")
+    (tmp_path / "common/prize.py").write_text("PRIZE = 100")
+    with pytest.raises(UserError, match=r"prize\.py has changed"):
+        plan_study(study | {"seeds": 2}, tmp_path / "out")

@@ -1,7 +1,6 @@
 """Any Gymnasium environment, with the keys of its observation as inputs."""
 
 import functools
-import json
 import operator
 import re
 from collections.abc import Collection, Mapping
@@ -113,7 +112,6 @@ def gym_task(name: str, text: str | None) -> Task:
             bytes_per_game=2**22 if is_atari else 2**20,
             foreign=True,
             modules={name: home} if (home := "ale_py" if is_atari else _home(env.env)) else {},
-            registration=_registration(env.env),
             ambiguity=_ambiguity(parts, offered),
             started_anywhere=functools.partial(GymEnv, name, parts, None) if restartable else None,
             model=functools.partial(_model, name) if str(parts) == RAW and published.has_model(env.env) else None,
@@ -126,19 +124,10 @@ def _model(name: str) -> Model:
 
 
 def _home(env: gymnasium.Env[Any, Any]) -> str | None:
-    entry = env.spec.entry_point if env.spec else None
-    module = entry.partition(":")[0] if isinstance(entry, str) else getattr(entry, "__module__", "gymnasium")
-    return None if module.partition(".")[0] == "gymnasium" else module
-
-
-def _registration(env: gymnasium.Env[Any, Any]) -> str:
-    """Without addresses and folders, so that it is the same in every process and after a move."""
-    if (spec := env.spec and gymnasium.registry.get(env.spec.id)) is None:
-        return ""
-    wrappers = [(wrapper.name, wrapper.kwargs) for wrapper in spec.additional_wrappers]
-    facts = [spec.entry_point, spec.max_episode_steps, spec.kwargs, wrappers]
-    text = json.dumps(facts, skipkeys=True, default=lambda part: getattr(part, "__name__", type(part).__name__))
-    return re.sub(r'"/[^"]*/', '"', text)
+    """The module of its class or, if that is Gymnasium's, of the first wrapper that is not."""
+    entries = [env.spec.entry_point, *(part.entry_point for part in env.spec.additional_wrappers)] if env.spec else []
+    modules = (e.partition(":")[0] if isinstance(e, str) else getattr(e, "__module__", "gymnasium") for e in entries)
+    return next((module for module in modules if module.partition(".")[0] != "gymnasium"), None)
 
 
 def _ambiguity(parts: Input[Part], offered: Mapping[str, spaces.Space[Any]]) -> str | None:

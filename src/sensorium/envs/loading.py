@@ -13,7 +13,7 @@ import gymnasium
 
 from sensorium.doom.loading import SUMMARIES, DoomSettings, named_scenario, own_scenario
 from sensorium.doom.scenarios import Scenario
-from sensorium.envs import atari
+from sensorium.envs import atari, registration
 from sensorium.envs.doom import doom_task
 from sensorium.envs.gym import gym_task
 from sensorium.envs.task import Task
@@ -39,8 +39,8 @@ class Source:
     """Modules or Python files that register environments or define features."""
     files: Mapping[str, str] = field(default_factory=dict)
     """Full paths: of a `.cfg` or Python file by its name, and of a perception model by its feature's."""
-    registration: str = ""
-    """As the process that asked for a run found it."""
+    registered_as: str = ""
+    """In the process that asked for a run, unless one of the imports registered it there."""
 
     @property
     def is_doom(self) -> bool:
@@ -72,10 +72,10 @@ class Source:
         return task
 
     def _as_registered(self, task: Task) -> Task:
-        if self.registration not in ("", task.registration):
+        if self.registered_as and self.registered_as != registration.summary(self.env):
             raise UserError(
-                f"The calling script registers {self.env} in another way than its module does, and training cannot "
-                "see that. Move the registration to another file, and name that in the setting `imports`."
+                f"The calling script has {self.env} registered in another way than training finds it. "
+                "Register it in a file of its own, and name that file in the setting `imports`."
             )
         return task
 
@@ -108,14 +108,16 @@ def run_import(target: str) -> None:
     if target.endswith(".py") and not Path(target).is_file():
         raise UserError(f"imports names {target}, which does not exist.")
     try:
-        if not target.endswith(".py"):
-            importlib.import_module(target)
-            return
-        spec = importlib.util.spec_from_file_location(f"{FROM_FILE}{zlib.crc32(target.encode())}", target)
-        assert spec is not None
-        assert spec.loader is not None
-        sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
-        sys.path.append(str(Path(target).parent))  # So that the file can import its neighbours.
-        spec.loader.exec_module(module)
+        with registration.by_import(target):
+            (_import_file if target.endswith(".py") else importlib.import_module)(target)
     except Exception as error:
         raise UserError(f"Importing {target} failed. {describe(error)}") from error
+
+
+def _import_file(file: str) -> None:
+    spec = importlib.util.spec_from_file_location(f"{FROM_FILE}{zlib.crc32(file.encode())}", file)
+    assert spec is not None
+    assert spec.loader is not None
+    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+    sys.path.append(str(Path(file).parent))  # So that the file can import its neighbours.
+    spec.loader.exec_module(module)

@@ -1,6 +1,7 @@
 """Environments that publish their model, as Gymnasium's FrozenLake, CliffWalking and Taxi do."""
 
 import functools
+import math
 from typing import Any
 
 import gymnasium
@@ -11,6 +12,7 @@ from sensorium.errors import UserError
 from sensorium.mdp import Model
 
 _TRIAL_STEPS, _STEPS_FROM_A_START = 3000, 5
+_MOST_DEVIATIONS = 6
 
 
 def has_model(env: gymnasium.Env[Any, Any]) -> bool:
@@ -36,16 +38,28 @@ def checked_model(env: gymnasium.Env[Any, Any], name: str) -> Model:
         ) from None
     if can_start_anywhere(env):
         env = gymnasium.wrappers.TimeLimit(StartAnywhere(env), _STEPS_FROM_A_START)
-    state, _ = env.reset(seed=0)
+    if fault := _departure(env, model):
+        raise UserError(f"{name} does not follow its model P, perhaps because of a wrapper: {fault}.")
+    return model
+
+
+def _departure(env: gymnasium.Env[Any, Any], model: Model) -> str | None:
+    (state, _), paid, errors = env.reset(seed=0), set(), []
     for action in np.random.default_rng(0).integers(model.chances.shape[1], size=_TRIAL_STEPS).tolist():
         later, reward, terminated, truncated, _ = env.step(action)
-        if not model.allows(state, action, later, float(reward), terminated):
-            raise UserError(
-                f"{name} does not follow its model P, perhaps because of a wrapper: in state {state}, "
-                f"action {action} led to state {later} with a reward of {float(reward):g}."
-            )
+        if (due := model.mean_reward(state, action, later, bool(terminated))) is None:
+            return f"in state {state}, action {action} led to state {later}"
+        paid.add((state, action, later, float(reward)))
+        errors.append(float(reward) - due)
         state = env.reset()[0] if terminated or truncated else later
-    return model
+    if len(paid) > len({step[:3] for step in paid}):
+        # Rewards that vary by chance need only be right on average.
+        differs = abs(sum(errors)) > _MOST_DEVIATIONS * math.hypot(*errors)
+        return f"its rewards are off by {sum(errors) / len(errors):.3g} on average" if differs else None
+    for state, action, _, reward in sorted(paid):
+        if not np.isclose(model.rewards[state, action], reward).any():
+            return f"in state {state}, action {action} gave a reward of {reward:g}"
+    return None
 
 
 def can_start_anywhere(env: gymnasium.Env[Any, Any]) -> bool:

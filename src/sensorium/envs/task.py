@@ -37,8 +37,6 @@ class Task:
     """It runs a user's code or map, which is tried out before any training."""
     modules: Mapping[str, str] = field(default_factory=dict)
     """Where each feature or the environment is defined, if not in Sensorium or Gymnasium."""
-    registration: str = ""
-    """What Gymnasium has registered under its id."""
     ambiguity: str | None = None
     """What the user must settle before a new run, since a guess could handicap the agent."""
 

@@ -41,9 +41,13 @@ class Report:
 def build_report(folder: str | Path) -> Report:
     """Write `report.html`, `results.csv`, `figures/` and `tables/` into a study, a tree of runs or one run."""
     evidence = read_evidence(Path(folder))
+    exports = Exports(files := StudyFolder(evidence.folder))
+    for file in () if exports.earlier or files.record_file.exists() else (files.results_file, files.report_file):
+        if file.exists():
+            raise UserError(f"The report would overwrite {file}. Move that, or name a folder with only the runs.")
     cells = make_cells(evidence)
     comparisons = compare_cells(cells, evidence.compare)
-    palette, exports = Palette(cell.input for cell in cells), Exports()
+    palette = Palette(cell.input for cell in cells)
     sections = [make_section(comparison, palette, exports) for comparison in comparisons]
     warnings = [*several_studies(evidence), *unfair_settings(cells), *unmet_requests(comparisons)]
     warnings += provenance_warnings(evidence)
@@ -65,11 +69,8 @@ def build_report(folder: str | Path) -> Report:
         settings=table_block(study_tables.settings(evidence), exports),
         versions=table_block(study_tables.versions(evidence), exports),
     )
-    files = StudyFolder(evidence.folder)
-    if not files.record_file.exists():
-        exports.check_unclaimed(files.path, [files.results_file, files.report_file])
     try:
-        exports.write(files.path)
+        exports.write()
         write_atomically(files.results_file, study_tables.results_csv(evidence))
         write_atomically(files.report_file, page.encode(errors="backslashreplace"))
     except OSError as error:

@@ -1,24 +1,32 @@
 """The figure and table files that lie beside the page."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterable
 from itertools import chain, count
 from pathlib import Path
+from urllib.parse import unquote
 
-from sensorium.errors import UserError
 from sensorium.storage.files import write_atomically
+from sensorium.storage.study import StudyFolder
 
 _LIST_FILE = ".report-files"
 _EXPORT = re.compile(r"(figures|tables)/[\w-]+\.(png|pdf|csv|tex)")
+_LINK = re.compile(r'<a href="([^"]+)">(?:PNG|PDF|CSV|LaTeX)</a>')
 _LONGEST_PART = 32
 
 
 class Exports:
     """Files by their path within the report's folder."""
 
-    def __init__(self) -> None:
+    def __init__(self, folder: StudyFolder) -> None:
+        self._folder = folder.path
         self._files: dict[str, bytes | str] = {}
-        self._stems: set[str] = set()
+        # The page counts too, since a copy of the folder may lack the hidden list.
+        linked = map(unquote, _LINK.findall(_text(folder.report_file)))
+        self.earlier = set(filter(_EXPORT.fullmatch, (*_text(folder.path / _LIST_FILE).splitlines(), *linked)))
+        """The files of earlier reports. Any others are the user's, and their names are taken."""
+        present = (f"{part}/{file.name}" for part in ("figures", "tables") for file in folder.path.glob(f"{part}/*"))
+        self._stems = {name.rpartition(".")[0] for name in present if name not in self.earlier}
 
     def add(self, subfolder: str, name_parts: list[str], contents: dict[str, bytes | str]) -> dict[str, str]:
         """Keep a file for each suffix, under a safe name that no other has, and return their paths."""
@@ -31,21 +39,19 @@ class Exports:
         self._files |= {f"{stem}.{suffix}": content for suffix, content in contents.items()}
         return {suffix: f"{stem}.{suffix}" for suffix in contents}
 
-    def check_unclaimed(self, folder: Path, beside: list[Path]) -> None:
-        """Refuse to replace a file that no earlier report wrote."""
-        if (folder / _LIST_FILE).exists():
-            return
-        for file in (*beside, *(folder / name for name in self._files)):
-            if file.exists():
-                raise UserError(f"The report would overwrite {file}. Move that, or name a folder with only the runs.")
-
-    def write(self, folder: Path) -> None:
+    def write(self) -> None:
         """Write the files, and remove those of the last report that are gone. The user's own files stay."""
+        self._list(self.earlier | self._files.keys())  # First, so that a report that is cut off leaves no strangers.
         for name, content in self._files.items():
-            (folder / name).parent.mkdir(exist_ok=True)
-            write_atomically(folder / name, content)
-        with suppress(FileNotFoundError):
-            for name in (folder / _LIST_FILE).read_text(encoding="utf-8", errors="replace").splitlines():
-                if name not in self._files and _EXPORT.fullmatch(name):
-                    (folder / name).unlink(missing_ok=True)
-        write_atomically(folder / _LIST_FILE, "".join(f"{name}\n" for name in self._files))
+            (self._folder / name).parent.mkdir(exist_ok=True)
+            write_atomically(self._folder / name, content)
+        for name in self.earlier - self._files.keys():
+            (self._folder / name).unlink(missing_ok=True)
+        self._list(self._files)
+
+    def _list(self, names: Iterable[str]) -> None:
+        write_atomically(self._folder / _LIST_FILE, "".join(f"{name}\n" for name in sorted(names)))
+
+
+def _text(file: Path) -> str:
+    return file.read_text(encoding="utf-8", errors="replace") if file.is_file() else ""

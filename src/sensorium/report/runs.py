@@ -50,9 +50,10 @@ class Run:
         """The user's code and perception models. Only the inputs that need them have them."""
         if self.record is None:
             return {}
-        config = self.record.config
-        unused = [target for target in ("labels", "depth") if f"predicted_{target}" not in config.get("input", "")]
-        models = {f"perception.{key}": v for key, v in config.get("perception", {}).items() if key not in unused}
+        table, input = self.record.config.get("perception", {}), self.record.config.get("input", "")
+        models = {f"perception.{key}": table[key] for key in ("frames", "epochs") if key in table}
+        used = (target for target in ("labels", "depth") if f"predicted_{target}" in input)
+        models |= {f"perception.{target}": table.get(target, "each run's own")[:14] for target in used}
         return {f"code.{name}": digest[:12] for name, digest in self.record.code.items()} | models
 
     def settings(self) -> dict[str, Any]:

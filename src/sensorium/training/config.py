@@ -125,10 +125,7 @@ class RunConfig:
             seclude()
 
     def edited_since(self, earlier: RunRecord) -> list[str]:
-        """The user's files that have changed, or else what has moved to another file and changed."""
-        now = own_code.digests(self.source, self.task) if earlier.code else {}
-        edited = [name for name, digest in now.items() if earlier.code.get(name, digest) != digest]
-        return [name for name in edited if name.endswith(".py")] or edited
+        return own_code.edited(self.source, self.task, earlier.code, earlier.files)
 
     def table(self) -> Table:
         own = self.network

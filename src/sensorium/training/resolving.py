@@ -14,6 +14,7 @@ from sensorium.agents.base import MOST_GAMES
 from sensorium.agents.tabular.base import Tabular
 from sensorium.agents.value_based import ValueBased
 from sensorium.doom.loading import DoomSettings
+from sensorium.envs import registration
 from sensorium.envs.loading import FROM_FILE, Source, find_env, run_import
 from sensorium.envs.task import Task
 from sensorium.errors import UserError, unknown
@@ -178,7 +179,8 @@ def _with_modules_of(task: Task, source: Source) -> Source:
         )
     modules = (module for module in task.modules.values() if not module.startswith(FROM_FILE))
     imports = tuple(dict.fromkeys([*source.imports, *modules]))
-    return dataclasses.replace(source, imports=imports, registration=task.registration)
+    registered_as = "" if source.is_doom or registration.importer_of(source.env) else registration.summary(source.env)
+    return dataclasses.replace(source, imports=imports, registered_as=registered_as)
 
 
 def find_agent(name: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import filelock
 
-from sensorium.envs import pictures
+from sensorium.envs import own_code, pictures
 from sensorium.errors import UserError
 from sensorium.features.predicted import Predicted
 from sensorium.storage.files import remove_partial_files, write_atomically
@@ -70,11 +70,12 @@ class TrainJob:
             if not self.folder.picture_file.exists():
                 panels = pictures.panels(config.task, surviving(lambda: pictures.moment(config.task)))
                 write_atomically(self.folder.picture_file, pictures.png(pictures.arrange(panels)))
+            record.code |= own_code.digests(config.source, config.task)  # Play may have imported more.
             return driver.train(self.folder, config, record, channel, seats)
 
     def note_failure(self, cause: str) -> None:
         with contextlib.suppress(BusyError, UserError), self.lock():
-            record = self.earlier() or self._record_after(None)
+            record = self.earlier() or self._record_after(None).model_copy(update={"code": {}})
             if record.status != "done":
                 record.status, record.error = "failed", cause
                 record.write(self.folder.record_file)
@@ -96,6 +97,7 @@ class TrainJob:
         record = self.config.record().with_files(self.config.source.files, self.folder.path)
         if earlier:
             record.steps, record.train_seconds, record.notes = earlier.steps, earlier.train_seconds, earlier.notes
+            record.code = earlier.code | record.code
             before, now = earlier.versions | earlier.hardware, record.versions | record.hardware
             if changes := [f"{key} was {before[key]}" for key in now if before.get(key, now[key]) != now[key]]:
                 record.notes.append(f"Up to step {earlier.steps:,}, {', '.join(changes)}.")

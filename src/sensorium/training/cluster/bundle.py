@@ -23,12 +23,13 @@ class Bundle:
     def of(cls, config: RunConfig) -> Self:
         """Of the code beside the user's imports, only the modules that were imported travel."""
         source = config.source
-        files = [*map(Path, source.files.values()), *own_code.imported_files(source).values()]
+        files, roots = [Path(file) for file in source.files.values()], own_code.roots(source)
+        files += [file for file in own_code.imported_files() if any(map(file.is_relative_to, roots))]
         if source.env in source.files:
             scenario = source.scenario()
             files += [scenario.map_file(), game_file(read_config(scenario.config))]
         packed = {file: file.read_bytes() for file in files if not file.is_relative_to(STOCK.parent)}
-        return cls(packed, own_code.roots(source), STOCK)
+        return cls(packed, roots, STOCK)
 
     def unpack(self, config: RunConfig) -> RunConfig:
         """Into this process's private folder. Gives the config that points there."""
