@@ -162,3 +162,14 @@ def test_variables_follow_the_game(make):
     ]
     assert all(100 * shown == pytest.approx(true) for shown, true in health)
     assert health[-1] < health[0]
+
+
+def test_a_floor_with_a_walls_label_keeps_its_depth(make):
+    env, shown = make("predict_position", "depth"), []
+    for [observation] in wander(env, steps=40):
+        # The floor in this row is at the very level at which the engine caps walls.
+        state = env.game.get_state()
+        floor = (state.depth_buffer[SAMPLED][27] == 63) & (state.labels_buffer[SAMPLED][27] == 0)
+        shown += (observation["depth"][0, 27, floor] / 255 * env.scenario.depth_range).tolist()
+    assert len(shown) > 1000
+    assert shown == pytest.approx([456] * len(shown), abs=20)

@@ -22,6 +22,12 @@ def test_a_seed_repeats_an_episode_whatever_came_before_and_whatever_is_seen(mak
     assert any((a["ram"] != b["ram"]).any() for a, b in zip(first, other, strict=True))
 
 
+@pytest.mark.parametrize("game", ["Qbert", "Tetris"])
+def test_an_emulators_first_episode_is_like_its_later_ones(make, game):
+    env = make(f"ALE/{game}-v5", "ram")
+    np.testing.assert_equal(play(env, 1, steps=20), play(env, 1, steps=20))
+
+
 def test_frames_and_rewards_equal_those_of_gymnasiums_preprocessing(make):
     ours = make("PongNoFrameskip-v4")
     theirs = gymnasium.wrappers.AtariPreprocessing(gymnasium.make("PongNoFrameskip-v4"))

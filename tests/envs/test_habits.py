@@ -188,6 +188,33 @@ def test_a_feature_that_no_encoder_fits_is_refused_before_training(options, mess
         sensorium.train(HEALTH, f"scribble:{options}", out=tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("study", "message"),
+    [
+        ({"envs": "basic", "inputs": "labels", "sweep": {"labels.confuse": [0, 1]}}, "only one class"),
+        ({"envs": "take_cover", "inputs": "map"}, "Write map:range=700"),
+        ({"envs": HEALTH, "inputs": "gray:noise=0.5+predicted_labels"}, "made from a clean screen"),
+        ({"envs": "CartPole-v1", "agents": "dqn", "steps": 2000, "dqn.warm_up": 5000}, "would never learn"),
+    ],
+)
+def test_a_study_that_would_mislead_is_refused(study, message, tmp_path):
+    with pytest.raises(UserError, match=message):
+        sensorium.plan_study(study, tmp_path)
+
+
+@pytest.mark.usefixtures("forked_workers")
+@pytest.mark.parametrize(
+    ("target", "elsewhere"), [("labels", "needs enemy, pickup"), ("depth", "needs distances up to 1200")]
+)
+def test_a_perception_model_is_refused_where_its_outputs_mean_something_else(target, elsewhere, tmp_path):
+    file = tmp_path / "model.safetensors"
+    sensorium.perceive(HEALTH, target, out=file, settings={"perception": {"frames": 100, "epochs": 1}}, quiet=True)
+    settings = {f"perception.{target}": str(file)}
+    sensorium.make(HEALTH, f"predicted_{target}", settings=settings)
+    with pytest.raises(UserError, match=elsewhere):
+        sensorium.make("deathmatch", f"predicted_{target}", settings=settings)
+
+
 def test_analog_buttons_are_not_dropped_in_silence(tmp_path):
     shutil.copy(ROOT / "examples/own_map/room.wad", tmp_path)
     lines = "doom_scenario_path = room.wad\n"

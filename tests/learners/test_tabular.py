@@ -104,7 +104,7 @@ def test_tuples_and_bins_number_their_states_without_gaps():
 @pytest.mark.parametrize(
     ("env", "agent", "input", "cause"),
     [
-        ("CartPole-v1", "q_learning", None, "The input bins"),
+        ("CartPole-v1", "q_learning", None, "the input bins"),
         ("CartPole-v1", "q_learning", "bins:count=100", "1e\\+08 states"),
         ("CartPole-v1", "q_learning", "bins:count=2/2", "has 2 numbers, and the observation has 4"),
         ("CartPole-v1", "q_learning", "bins:count=2.5", "whole number"),

@@ -8,7 +8,7 @@ from report.synthetic import DEATHMATCH, MISS, Synthetic, add_transfer
 
 from sensorium.report import build_report
 from sensorium.report.input_text import feature_names, written_number
-from sensorium.storage.run import RunFolder
+from sensorium.storage.run import UNTRAINED, RunFolder
 
 pytestmark = pytest.mark.usefixtures("without_drawing")
 
@@ -281,3 +281,8 @@ def test_a_second_confirmation_has_a_folder_and_seeds_of_its_own(study):
     earlier.plan()
     words = shlex.split(verdict(study.plan(exploratory="it was grown after a look")).splitlines()[-1])
     assert words[-3:] == ["seeds=[6,7,8]", "--out", f"{study.path}-confirm-2"]
+
+
+def test_the_verdict_says_when_runs_never_learned(study):
+    study.cell("gray", [299, 300], notes=[UNTRAINED])
+    assert "Untrained: the budget of 2 runs" in verdict(study.plan())

@@ -255,6 +255,14 @@ def test_a_noise_sweep_also_scores_the_clean_agents_on_the_noise(tmp_path):
     assert "hint.delay: steps by which it arrives late" in page
 
 
+@pytest.mark.usefixtures("forked_workers", "no_figures")
+def test_an_agent_at_one_options_default_meets_its_levels_whatever_the_other_option_is(tmp_path):
+    spec = SPEC | {"inputs": ["hint"], "seeds": 1, "sweep": {"hint.noise": [0, 0.5], "hint.delay": [1]}}
+    sensorium.run_study(spec, tmp_path, quiet=True)
+    [transfer] = tmp_path.rglob("transfer/*.json")
+    assert json.loads(transfer.read_text())["input"] == "hint:delay=1,noise=0.5"
+
+
 def test_other_peoples_files_are_never_overwritten(tmp_path):
     (tmp_path / "results.csv").write_text("mine")
     (tmp_path / "progress.csv").write_text("mine")

@@ -20,7 +20,7 @@ from sensorium.training.channel import Job, Outcome
 from sensorium.training.config import MOST_CORES, MOST_EPISODES, EvaluationSettings, PerceptionSettings, Seed
 from sensorium.training.continuity import kept_settings
 from sensorium.training.display import run_with_display
-from sensorium.training.placing import check_place, check_size, check_unambiguous, train_all
+from sensorium.training.placing import check_new_run, check_place, check_size, train_all
 from sensorium.training.resolving import Offer, perception_models, resolve, source_of
 from sensorium.training.side_jobs import EvaluateJob, PerceiveJob, Scores
 from sensorium.training.train_job import TrainJob
@@ -71,7 +71,7 @@ def train(
         config = resolve(table, Path.cwd(), kept_settings(earlier) if earlier else {}, Offer.of(cluster))
         job = TrainJob(folder, config, f"{config.run.env} {config.run.input}")
         if job.earlier() is None:
-            check_unambiguous(config)
+            check_new_run(config)
             check_unclaimed([*folder.contents(), StudyFolder(folder.path).record_file])
         if earlier is None or earlier.status != "done":
             check_writable(folder.path)

@@ -8,7 +8,7 @@ import numpy as np
 import vizdoom
 from numpy.typing import NDArray
 
-from sensorium.doom.camera import Camera, Grid
+from sensorium.doom.camera import HEIGHT, WIDTH, Camera, Grid
 from sensorium.doom.engine import Buffers
 from sensorium.doom.loading import game_variable
 from sensorium.doom.scenarios import Scenario
@@ -102,7 +102,10 @@ class Frame:
             return image
         # Walls are as far as the map says, and sprites as far as their objects. A larger render would cost more.
         values, scale = self.state.labels_buffer.take(grid.pixels).ravel(), 255 / reach
-        if len(far := ((levels.ravel() == _CAPPED_LEVEL) & (values == _WALL)).nonzero()[0]):
+        far = ((levels.ravel() == _CAPPED_LEVEL) & (values == _WALL)).nonzero()[0]
+        if len(far) and not self.scenario.still_walls:
+            far = far[~self._on_flats(grid.pixels.take(far))]
+        if len(far):
             image.put(far, np.minimum(self._to_far_walls(grid, far) * scale + 0.5, 255))
         # Near sprites too, since the engine gives some rows of a small one the depth of whatever it drew before.
         if len(sprites := (values > _FLOOR).nonzero()[0]):
@@ -111,6 +114,14 @@ class Frame:
                 shades[label.value] = max(0, min(round(self._locate(label)[0] * scale), 255))
             image.put(sprites, np.frombuffer(shades, np.uint8).take(values.take(sprites)))
         return image
+
+    def _on_flats(self, pixels: NDArray[np.intp]) -> NDArray[np.bool_]:
+        """Some maps' floors have a wall's label. They come steadily nearer away from the horizon, and walls do not."""
+        below = pixels // WIDTH - (HEIGHT - 1) / 2
+        outer = pixels + np.array([[1], [2]]) * np.where(below > 0, WIDTH, -WIDTH)
+        (near, nearer), values = self.state.depth_buffer.take(outer, mode="clip"), self.state.labels_buffer
+        in_line = abs(near - _CAPPED_LEVEL * abs(below) / (abs(below) + 1)) < 2
+        return np.asarray(in_line & (nearer < near) & (values.take(outer[0], mode="clip") == _WALL))
 
     def _to_far_walls(self, grid: Grid, points: NDArray[np.intp]) -> NDArray[np.float64]:
         rows, columns = np.divmod(points, grid.pixels.shape[1])

@@ -90,6 +90,7 @@ def _from_config(config: Path, stock: Stock) -> Scenario:
         summary=stock.summary,
         config=config,
         level=stock.level,
+        map_range=stock.map_range,
         buttons=stock.buttons or tuple(own_buttons),
         time_limit=max(1, (game.get_episode_timeout() or _DEFAULT_TICS) // TICS_PER_STEP),
         classes=stock.classes,

@@ -41,6 +41,8 @@ class Scenario:
     companion: str | None = None
     landmarks: Mapping[str, float] = field(default_factory=dict)
     depth_range: float = 1200
+    map_range: int | None = None
+    """What the input `map` needs in order to show the target, where its default is too little."""
     still_walls: bool = False
     """No door, lift or crusher ever moves, so the walls need reading only once."""
     level: str | None = None

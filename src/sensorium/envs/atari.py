@@ -57,6 +57,8 @@ class AtariEnv(gymnasium.Env[Arrays, Any]):
                 choose(options[key])
         ale.reset_game()
         self._start, self._idle = ale.cloneState(include_rng=True), ale_py.Action.NOOP
+        # The stored state misses a part that the first frame sets, so in some games the first episode would differ.
+        ale.act(self._idle)
         self._buttons = ale.getLegalActionSet() if options.get("full_action_space") else ale.getMinimalActionSet()
         self._screens = np.zeros((2, *ale.getScreenDims()), np.uint8)
         shapes = {"gray": (_SIDE, _SIDE), "ram": (ale.getRAMSize(),), "raw": (*ale.getScreenDims(), 3)}

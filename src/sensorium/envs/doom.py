@@ -13,6 +13,7 @@ from sensorium.doom.engine import Buffers, Engine, configure
 from sensorium.doom.frame import Frame
 from sensorium.doom.loading import game_variable
 from sensorium.doom.scenarios import DEATHMATCH, MAP_REWARD, STEPS, TICS_PER_STEP, Scenario
+from sensorium.envs.objections import objections
 from sensorium.envs.sensors import Sensors
 from sensorium.envs.task import Task
 from sensorium.errors import EngineError, RunError
@@ -166,16 +167,7 @@ def doom_task(scenario: Scenario, features: Input[Feature]) -> Task:
         showcase=scenario.showcase,
         foreign=bool(modules) or not scenario.is_stock,
         modules=modules,
-        ambiguity=_lost_buttons(scenario),
-    )
-
-
-def _lost_buttons(scenario: Scenario) -> str | None:
-    if not scenario.analog_buttons:
-        return None
-    return (
-        f"{scenario.config.name} has {', '.join(scenario.analog_buttons)}, and an agent can use only on-or-off "
-        "buttons, such as TURN_LEFT. Name the ones that it gets in doom.buttons."
+        objection=next(objections(scenario, features), None),
     )
 
 

@@ -112,7 +112,7 @@ def gym_task(name: str, text: str | None) -> Task:
             bytes_per_game=2**22 if is_atari else 2**20,
             foreign=True,
             modules={name: home} if (home := "ale_py" if is_atari else _home(env.env)) else {},
-            ambiguity=_ambiguity(parts, offered),
+            objection=_unclear_kind(parts, offered),
             started_anywhere=functools.partial(GymEnv, name, parts, None) if restartable else None,
             model=functools.partial(_model, name) if str(parts) == RAW and published.has_model(env.env) else None,
         )
@@ -130,7 +130,7 @@ def _home(env: gymnasium.Env[Any, Any]) -> str | None:
     return next((module for module in modules if module.partition(".")[0] != "gymnasium"), None)
 
 
-def _ambiguity(parts: Input[Part], offered: Mapping[str, spaces.Space[Any]]) -> str | None:
+def _unclear_kind(parts: Input[Part], offered: Mapping[str, spaces.Space[Any]]) -> str | None:
     for key, part in parts.parts:
         space, guessed = offered.get(key), isinstance(part, GymPart) and part.kind is None
         if guessed and isinstance(space, spaces.Box) and space.dtype == bool and len(space.shape) == 2:

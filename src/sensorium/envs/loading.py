@@ -86,6 +86,8 @@ class Source:
         model = PerceptionRecord.of_model(file)
         if (model.target, model.channels) != (feature.target.name, feature.space(scenario).shape[0]):
             raise UserError(f"{file} predicts {model.target} in {model.env}, which does not fit {feature.name} here.")
+        if model.meaning not in (None, needed := feature.meaning(scenario)):
+            raise UserError(f"{file} predicts {model.meaning}, and {feature.name} in {self.env} needs {needed}.")
         return feature.with_model(file)
 
 

@@ -31,6 +31,10 @@ class Predicted(Feature):
         bound._model = file
         return bound
 
+    @classmethod
+    def meaning(cls, scenario: Scenario) -> str:
+        return ", ".join(cls.target.captions(scenario)) or f"distances up to {scenario.depth_range:g}"
+
     def buffers(self, scenario: Scenario) -> Buffers:
         return Buffers.NONE
 

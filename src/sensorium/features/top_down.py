@@ -11,12 +11,16 @@ from sensorium.doom.scenarios import Scenario
 from sensorium.features.image import ImageFeature
 from sensorium.features.noise import Chance
 
+DEFAULT_RANGE = 512
+
 
 class TopDown(ImageFeature):
     """Walls and objects from above, also those out of sight. The player is in the middle and faces up."""
 
     name = "map"
-    range: float = Field(default=512, ge=32, le=10_000, description="map units from the player to the side edges")
+    range: float = Field(
+        default=DEFAULT_RANGE, ge=32, le=10_000, description="map units from the player to the side edges"
+    )
 
     def buffers(self, scenario: Scenario) -> Buffers:
         return Buffers.OBJECTS | buffers_for_walls(scenario)

@@ -70,7 +70,7 @@ def tuning(evidence: Evidence) -> Table:
 
 def perception(evidence: Evidence) -> Table:
     rows: list[dict[str, Value]] = [
-        {"input": run.plan.input, "seed": run.plan.seed, "model": summary}
+        {"env": run.plan.env, "input": run.plan.input, "seed": run.plan.seed, "model": summary}
         for run in evidence.counted
         if run.record and run.plan
         for summary in run.record.perception.values()

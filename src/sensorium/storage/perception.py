@@ -16,6 +16,8 @@ class PerceptionRecord(BaseModel):
     frames: int
     accuracy: dict[str, float]
     """On held-out episodes: each class's intersection over union, or the mean error in map units."""
+    meaning: str | None = None
+    """Of its outputs: the classes in their order, or the range. Models of releases before 0.4.0 do not say."""
 
     @classmethod
     def of_model(cls, file: Path) -> Self:
@@ -25,5 +27,5 @@ class PerceptionRecord(BaseModel):
             raise UserError(f"{file} is not a model that `sensorium perceive` wrote.") from None
 
     def __str__(self) -> str:
-        figures = ", ".join(f"{name} {value:.3g}" for name, value in self.accuracy.items())
+        figures = ", ".join(f"{name} {value:.3g}" for name, value in self.accuracy.items()) or "no class showed"
         return f"{self.target} from gray in {self.env}, trained on {self.frames:,} frames; held out: {figures}"

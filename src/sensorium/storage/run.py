@@ -18,6 +18,7 @@ Columns = dict[str, NDArray[np.float64]]
 Row = Mapping[str, float]
 IDENTITY = ("env", "input", "agent", "seed")
 RECORD = "run.json"
+UNTRAINED = "The budget ended before the first update, so the agent is untrained."
 CHECKPOINTS, CHECKPOINT_PARTS = "checkpoint-*.safetensors", "checkpoint.*.safetensors"
 _ADDED_SETTINGS: dict[str, dict[str, Any]] = {
     "doom": {"own_kills": False},

@@ -20,7 +20,7 @@ from sensorium.system.cluster import Cluster
 from sensorium.training.config import MACHINE, MOST_CORES, MOST_RUNS_ON_A_GPU, RunConfig
 from sensorium.training.continuity import check_same
 from sensorium.training.defaults import followers
-from sensorium.training.placing import check_size, check_unambiguous
+from sensorium.training.placing import check_new_run, check_size
 from sensorium.training.resolving import Offer
 from sensorium.training.train_job import TrainJob
 
@@ -58,7 +58,7 @@ class Plan:
         for config in self.configs:
             check_size(config, cluster)
             if (config.run.env, config.run.input) not in begun:
-                check_unambiguous(config)
+                check_new_run(config)
         if started:
             self._check_against(started)
         self.done = {path for path, record in started.items() if record.status == "done"}

@@ -12,6 +12,7 @@ from sensorium.storage.study import Choice, Trial, Tuning
 from sensorium.study.grid import Cell, assignments, combinations
 from sensorium.study.plan import TUNING, Plan
 from sensorium.training.defaults import followers
+from sensorium.training.placing import check_new_run
 from sensorium.training.train_job import TrainJob
 
 _FIRST_SEED = 1_000_000
@@ -58,6 +59,8 @@ class Tuner:
             for cell in cells.values()
             for settings in combinations(spec.tune, cell.agent)
         ]
+        for candidate in () if plan.tuning_steps else self._candidates:
+            check_new_run(candidate.jobs[0].config)
         decided = self._stored()
         self.jobs = [
             job

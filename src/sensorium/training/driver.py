@@ -6,7 +6,7 @@ import time
 import torch
 
 from sensorium.storage.checkpoints import Checkpoint, Checkpoints
-from sensorium.storage.run import RunFolder, RunRecord
+from sensorium.storage.run import UNTRAINED, RunFolder, RunRecord
 from sensorium.storage.tensors import write_tensors
 from sensorium.system.cores import Seats
 from sensorium.training.channel import Channel, Progress, StopRequestedError
@@ -75,7 +75,7 @@ class Driver:
             self._folder.log(f"Stopped and saved at step {self._runtime.steps:,}.")
             raise
         if self._runtime.never_learned:
-            self._record.notes.append("The budget ended before the first update, so the agent is untrained.")
+            self._record.notes.append(UNTRAINED)
         self._checkpoints.sync_tables()
         write_tensors(self._folder.policy_file, self._runtime.policy())
         self._record.status = "done"

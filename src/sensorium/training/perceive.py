@@ -14,6 +14,7 @@ from sensorium import seeds
 from sensorium.envs.loading import Source
 from sensorium.envs.task import Task
 from sensorium.features.perceiver import Perceiver
+from sensorium.features.predicted import PredictedDepth, PredictedLabels
 from sensorium.storage.perception import PerceptionRecord
 from sensorium.storage.tensors import write_tensors
 from sensorium.training.config import PerceptionSettings
@@ -48,6 +49,7 @@ def train_perceiver(
             "channels": truth.shape[1],
             "frames": settings.frames,
             "accuracy": accuracy,
+            "meaning": (PredictedLabels if model.binary else PredictedDepth).meaning(source.scenario()),
         }
     )
     write_tensors(file, {name: tensor.numpy() for name, tensor in model.state_dict().items()}, record.model_dump())

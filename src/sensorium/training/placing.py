@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from sensorium.agents.dqn import Replaying
 from sensorium.agents.tabular.base import Tabular
 from sensorium.envs import pictures
 from sensorium.envs.doom import doom_task
@@ -27,9 +28,12 @@ def check_size(config: RunConfig, cluster: Cluster | None) -> None:
         check_memory(config, cluster.most_memory if cluster else cgroup.memory_bytes())
 
 
-def check_unambiguous(config: RunConfig) -> None:
-    if config.task.ambiguity:
-        raise UserError(config.task.ambiguity)
+def check_new_run(config: RunConfig) -> None:
+    if config.task.objection:
+        raise UserError(config.task.objection)
+    if isinstance(learner := config.learner, Replaying) and learner.warm_up >= config.run.steps:
+        agent, steps = config.run.agent, config.run.steps
+        raise UserError(f"{agent}.warm_up is {learner.warm_up:,}, so a run of {steps:,} steps would never learn.")
 
 
 def check_place(config: RunConfig, cluster: Cluster | None) -> None:

@@ -42,7 +42,10 @@ class Tabular(Learner):
 
     def unfit_for(self, layout: Layout) -> str | None:
         if not all(slot.factors and slot.role == "actor" for slot in layout.values()):
-            return "a table needs discrete observations, without noise or roles. The input bins makes vectors discrete"
+            return (
+                "a table needs discrete observations, without noise or roles. "
+                "Outside Doom and Atari, the input bins makes vectors discrete"
+            )
         if (states := count_states(layout)) > MOST_STATES:
             return f"that makes {states:.3g} states, and a table has at most {MOST_STATES:,}"
         return None

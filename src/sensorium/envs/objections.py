@@ -1,0 +1,34 @@
+"""Doom tasks that would run, but would not test what their user means them to."""
+
+from collections.abc import Iterator
+
+from sensorium.doom.scenarios import Scenario
+from sensorium.features.base import Feature
+from sensorium.features.detector import Detector
+from sensorium.features.image import STANDARD_WIDTH
+from sensorium.features.inputs import Input
+from sensorium.features.predicted import Predicted
+from sensorium.features.screen import RGB, Gray
+from sensorium.features.top_down import DEFAULT_RANGE, TopDown
+
+
+def objections(scenario: Scenario, features: Input[Feature]) -> Iterator[str]:
+    if scenario.analog_buttons:
+        yield (
+            f"{scenario.config.name} has {', '.join(scenario.analog_buttons)}, and an agent can use only on-or-off "
+            "buttons, such as TURN_LEFT. Name the ones that it gets in doom.buttons."
+        )
+    for name, part in features.parts:
+        if isinstance(part, Detector) and part.confuse and len(scenario.classes) == 1:
+            yield f"{name}.confuse would do nothing in {scenario.name}, which has only one class."
+        if isinstance(part, TopDown) and part.range == DEFAULT_RANGE and scenario.map_range:
+            yield f"The target in {scenario.name} is beyond map's range. Write map:range={scenario.map_range}."
+    seen = features.deployed().parts
+    spoilt = [
+        name
+        for name, part in seen
+        if isinstance(part, Gray | RGB) and (part.noise or part.dropout or part.size < STANDARD_WIDTH)
+    ]
+    for name, part in seen:
+        if spoilt and isinstance(part, Predicted):
+            yield f"{name} is made from a clean screen, so it would undo the noise or the low size of {spoilt[0]}."
