@@ -28,11 +28,8 @@ LONGEST_EPISODE = 27_000
 
 
 class GymEnv(gymnasium.Env[Arrays, Any]):
-    def __init__(self, name: str, parts: Input[Part], render_mode: str | None = None, restart_after: int = 0) -> None:
-        self.env = _make(name, render_mode, {own for own, _ in parts.parts})
-        if restart_after:
-            self.env = gymnasium.wrappers.TimeLimit(published.StartAnywhere(self.env), restart_after)
-        self.metadata, self.render_mode = self.env.metadata, render_mode
+    def __init__(self, name: str, env: gymnasium.Env[Any, Any], parts: Input[Part], render_mode: str | None) -> None:
+        self.env, self.metadata, self.render_mode = env, env.metadata, render_mode
         space = self.env.observation_space
         paths, offered = _paths(space), _offered(space)
         self._converters = [
@@ -85,37 +82,45 @@ class GymEnv(gymnasium.Env[Arrays, Any]):
 
 
 def gym_task(name: str, text: str | None) -> Task:
-    space, is_atari = _observation_space(name), atari.is_atari(name)
-    offered = _offered(space)
-    text = text or (atari.DEFAULT_INPUT if is_atari else RAW)
-    whole, colon, options = text.partition(":")
-    if whole.strip().lower() == RAW and RAW not in offered and len(pieces(text)) == 1:
-        text = "+".join(
-            key + colon + options for key, space in offered.items() if usable(space) and not is_empty(space)
-        )
-        if not text:
-            raise UserError(f"No key of the observations of {name} can be used. Supported are {SUPPORTED}.")
-    known: dict[str, type[Part]] = dict.fromkeys(sorted(offered), GymPart)
-    parts = parse_input(text, known | {BINS: Bins} if BINS not in known and can_be_binned(space) else known)
-    visual = any(isinstance(part, spaces.Box) and guess_kind(part) == "image" for part in offered.values())
-    with closing(GymEnv(name, parts)) as env:
+    is_atari = atari.is_atari(name)
+    with closing(_make(name)) as inner:
+        parts = _input(name, text or (atari.DEFAULT_INPUT if is_atari else RAW), inner.observation_space)
+        env, offered = GymEnv(name, inner, parts, None), _offered(inner.observation_space)
         assert isinstance(env.action_space, spaces.Discrete | spaces.Box)
-        restartable = published.can_start_anywhere(env.env)
+        visual = any(isinstance(part, spaces.Box) and guess_kind(part) == "image" for part in offered.values())
+        restartable = published.can_start_anywhere(inner)
         kinds = {"images": visual, "vectors": not visual, "atari": is_atari, "restartable": restartable}
-        kinds["certain"] = restartable and published.is_certain(env.env)
+        kinds["certain"] = restartable and published.is_certain(inner)
         return Task(
             input=parts,
             layout=env.layout,
             actions=env.action_space,
-            build=functools.partial(GymEnv, name, parts),
+            build=functools.partial(_build, name, parts),
             families=tuple(name for name, fits in kinds.items() if fits),
             bytes_per_game=2**22 if is_atari else 2**20,
             foreign=True,
-            modules={name: home} if (home := "ale_py" if is_atari else _home(env.env)) else {},
+            modules={name: home} if (home := "ale_py" if is_atari else _home(inner)) else {},
             objection=_unclear_kind(parts, offered),
-            started_anywhere=functools.partial(GymEnv, name, parts, None) if restartable else None,
-            model=functools.partial(_model, name) if str(parts) == RAW and published.has_model(env.env) else None,
+            started_anywhere=functools.partial(_build, name, parts, None) if restartable else None,
+            model=functools.partial(_model, name) if str(parts) == RAW and published.has_model(inner) else None,
         )
+
+
+def _input(name: str, text: str, space: spaces.Space[Any]) -> Input[Part]:
+    offered, (whole, colon, options) = _offered(space), text.partition(":")
+    if whole.strip().lower() == RAW and RAW not in offered and len(pieces(text)) == 1:
+        text = "+".join(key + colon + options for key, part in offered.items() if usable(part) and not is_empty(part))
+        if not text:
+            raise UserError(f"No key of the observations of {name} can be used. Supported are {SUPPORTED}.")
+    known: dict[str, type[Part]] = dict.fromkeys(sorted(offered), GymPart)
+    return parse_input(text, known | {BINS: Bins} if BINS not in known and can_be_binned(space) else known)
+
+
+def _build(name: str, parts: Input[Part], render_mode: str | None = None, restart_after: int = 0) -> GymEnv:
+    env = _make(name, render_mode, {own for own, _ in parts.parts})
+    if restart_after:
+        env = gymnasium.wrappers.TimeLimit(published.StartAnywhere(env), restart_after)
+    return GymEnv(name, env, parts, render_mode)
 
 
 def _model(name: str) -> Model:
@@ -139,11 +144,6 @@ def _unclear_kind(parts: Input[Part], offered: Mapping[str, spaces.Space[Any]]) 
                 f"or {key}:kind=set for rows whose order means nothing."
             )
     return None
-
-
-def _observation_space(name: str) -> spaces.Space[Any]:
-    with closing(_make(name)) as env:
-        return env.observation_space
 
 
 def _make(name: str, render_mode: str | None = None, keys: Collection[str] = ()) -> gymnasium.Env[Any, Any]:
