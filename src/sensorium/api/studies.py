@@ -94,7 +94,7 @@ def _study(
 
 def _check_related(plan: Plan) -> None:
     """Many files are named study.toml, and each dict is named so too."""
-    envs = dict.fromkeys(run.env for run in earlier.runs) if (earlier := plan.folder.record()) else {}
+    envs = dict.fromkeys(run.env for run in plan.earlier.runs) if plan.earlier else {}
     if envs and envs.keys().isdisjoint(plan.grid.inputs):
         raise UserError(
             f"{plan.folder.path} holds a study of {', '.join(envs)}. Name another folder with --out, "

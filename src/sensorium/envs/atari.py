@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from sensorium.envs.registration import spec_of
 from sensorium.errors import UserError
 from sensorium.layout import Arrays
 
@@ -25,7 +26,7 @@ def register_games(wanted: str) -> None:
 
 
 def is_atari(name: str) -> bool:
-    spec = gymnasium.registry.get(name.rpartition(":")[2])
+    spec = spec_of(name)
     return spec is not None and spec.entry_point == "ale_py.env:AtariEnv"
 
 

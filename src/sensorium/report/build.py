@@ -42,8 +42,9 @@ def build_report(folder: str | Path) -> Report:
     """Write `report.html`, `results.csv`, `figures/` and `tables/` into a study, a tree of runs or one run."""
     evidence = read_evidence(Path(folder))
     exports = Exports(files := StudyFolder(evidence.folder))
-    for file in () if exports.earlier or files.record_file.exists() else (files.results_file, files.report_file):
-        if file.exists():
+    is_ours = exports.earlier or files.record_file.exists()
+    for file in files.results_file, files.report_file:
+        if file.exists() and not is_ours:
             raise UserError(f"The report would overwrite {file}. Move that, or name a folder with only the runs.")
     cells = make_cells(evidence)
     comparisons = compare_cells(cells, evidence.compare)

@@ -38,7 +38,7 @@ class Plan:
         self.spec, self.folder, self.grid = spec, folder, StudyGrid(spec)
         self.compare = self.grid.compare()
         check_writable(folder.path)
-        self._earlier = earlier = folder.record()
+        self.earlier = earlier = folder.record()
         started, tuning = (
             {run.path: run.record() for run in StudyFolder(folder.path / part).run_folders()} for part in (RUNS, TUNING)
         )
@@ -100,7 +100,7 @@ class Plan:
         with filelock.FileLock(folder.lock_file):
             earlier, exploratory, fixed = folder.record(), None, self._offer.model_dump()
             changes: Table = {}
-            if earlier and earlier != self._earlier and (earlier.spec, earlier.fixed) != (self.spec.table, fixed):
+            if earlier and earlier != self.earlier and (earlier.spec, earlier.fixed) != (self.spec.table, fixed):
                 raise OvertakenError(f"Another command has just started a study in {folder.path}. Run this one again.")
             if earlier:
                 begun = [run for run in earlier.runs if RunFolder(folder.path / run.folder).record_file.exists()]
@@ -129,7 +129,7 @@ class Plan:
     def _check_against(self, started: Mapping[Path, RunRecord]) -> None:
         where, spec = self.folder.path, self.spec
         swept_before = {key for record in started.values() for key in record.swept}
-        if self._earlier and self._earlier.spec.get("tune") != spec.table.get("tune"):
+        if self.earlier and self.earlier.spec.get("tune") != spec.table.get("tune"):
             raise UserError(f"{where} was made with another [tune] table. Restore it, or use a new folder.")
         if gone := swept_before - spec.sweep.keys():
             raise UserError(f"{where} was made with {gone.pop()} in [sweep]. Restore that, or use a new folder.")

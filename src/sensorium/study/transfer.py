@@ -13,8 +13,10 @@ from sensorium.training.trained import Trained
 def transfer_jobs(runs: Sequence[TrainJob], sweep: Axes) -> Iterator[EvaluateJob]:
     for run in runs:
         config, features = run.config, run.config.task.input
-        options = [key for key in config.swept if not is_setting(key) and key not in features.changed()]
-        for key in options if config.evaluation.episodes else ():
+        if not config.evaluation.episodes:
+            continue
+        at_default = [key for key in config.swept if not is_setting(key) and key not in features.changed()]
+        for key in at_default:
             feature, _, option = key.rpartition(".")
             for level in sweep[key]:
                 other = features.with_option(feature, option, level).deployed()
