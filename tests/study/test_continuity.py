@@ -181,3 +181,15 @@ gymnasium.register("Late-v0", Late, max_episode_steps=5, kwargs={"log": os.getpi
     (tmp_path / "common/prize.py").write_text("PRIZE = 100")
     with pytest.raises(UserError, match=r"prize\.py has changed"):
         plan_study(study | {"seeds": 2}, tmp_path / "out")
+
+
+def test_a_study_that_is_tuned_already_goes_on_from_its_records_although_a_new_one_is_refused(plan, monkeypatch):
+    grid = {"envs": "take_cover", "inputs": "map", "tune": {"seeds": 1, "ppo.epochs": [1, 2]}}
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr("sensorium.envs.doom.objections", lambda *_: iter(()))
+        tuner = Tuner(begun := start(plan(**grid)))
+        for score, job in enumerate(tuner.jobs):
+            finish(job, -score)
+        tuner.choose()
+    shutil.rmtree(begun.folder.path / ".tuning")
+    assert Tuner(plan(**grid)).choose() == [{"ppo.epochs": 1}]

@@ -59,8 +59,6 @@ class Tuner:
             for cell in cells.values()
             for settings in combinations(spec.tune, cell.agent)
         ]
-        for candidate in () if plan.tuning_steps else self._candidates:
-            check_new_run(candidate.jobs[0].config)
         decided = self._stored()
         self.jobs = [
             job
@@ -68,6 +66,9 @@ class Tuner:
             for job in candidate.jobs
             if _key(candidate.cell) not in decided or job.folder.record_file.exists()
         ]
+        if plan.tuning_steps is None:
+            for job in self.jobs:
+                check_new_run(job.config)
 
     def choose(self) -> list[Table]:
         """Once the jobs have run: the settings for each cell of the grid."""
