@@ -10,7 +10,7 @@ from pathlib import Path
 
 from timing import HEALTH, REFERENCE_SETTINGS
 
-from sensorium.training.supervisor import worker_environment
+from sensorium.training.launching import worker_environment
 
 PARTS = ("engine", "features", "acting", "learning")
 SPENT = collections.Counter()

@@ -12,7 +12,7 @@ import pytest
 import torch
 from helpers import engine_of
 from hypothesis import settings
-from in_process import ForkedWorker
+from in_process import ForkedLauncher
 
 import sensorium
 from sensorium.envs.doom import DoomEnv
@@ -49,7 +49,7 @@ def gpu():
 
 @pytest.fixture
 def forked_workers(monkeypatch):
-    monkeypatch.setattr("sensorium.training.supervisor.Worker", ForkedWorker)
+    monkeypatch.setattr("sensorium.training.launching.Launcher", ForkedLauncher)
 
 
 @pytest.fixture

@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import subprocess
 import sys
 import tempfile
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,7 @@ from helpers import TOYS
 from sensorium import cli, seeds
 from sensorium.settings import override
 from sensorium.system.crew import FORK
-from sensorium.training import supervisor, worker
+from sensorium.training import launcher, launching
 from sensorium.training.models import behaviour_of
 from sensorium.training.player import Player, listed
 from sensorium.training.resolving import resolve
@@ -52,24 +54,31 @@ def score(config, episodes=100):
     return np.mean([episode.results["score"] for episode in player.finished])
 
 
-class ForkedWorker(supervisor.Worker):
-    """The worker's own program, in a fork of this process. It cannot show that a fresh one finds all that it needs."""
+class ForkedLauncher(launching.Launcher):
+    """The launcher's program, in a fork of this process. It cannot show that a fresh one finds all that it needs."""
 
-    def __init__(self, job):
-        self.line, far = FORK.Pipe()
-        log = job.log_file or os.devnull
+    every = weakref.WeakSet()
+
+    def _start(self, far):
+        self.every.add(self)
         if not (pid := os.fork()):
             try:
-                self.line.close()
-                sys.stdout = sys.stderr = Path(log).open("a", buffering=1)  # noqa: SIM115
-                sys.argv = ["worker", str(os.dup(far.fileno()))]
-                far.close()
-                worker.main()
+                os.setsid()
+                for other in self.every:
+                    other.line.close()
+                sys.stdout = sys.stderr = open(2, "w", buffering=1, closefd=False)  # noqa: SIM115
+                launcher.main(far)
             finally:
                 os._exit(1)
-        far.close()
-        self.process = psutil.Process(pid)
-        self.line.send(job)
+        return _Child(pid)
+
+
+class _Child(psutil.Process):
+    def wait(self, timeout=None):
+        try:
+            return super().wait(timeout)
+        except psutil.TimeoutExpired:
+            raise subprocess.TimeoutExpired("launcher", timeout) from None
 
 
 class Forked(FORK.Process):
@@ -83,7 +92,7 @@ class Forked(FORK.Process):
 
     def run(self):
         sys.argv, (sys.stdout, sys.stderr) = ["sensorium", *self._arguments], self._streams
-        supervisor.Worker = ForkedWorker
+        launching.Launcher = ForkedLauncher
         self._prepare()
         cli.main()
 

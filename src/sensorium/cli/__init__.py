@@ -1,5 +1,6 @@
 """The `sensorium` command: parse, call, print."""
 
+import contextlib
 import signal
 import sys
 from types import FrameType
@@ -20,9 +21,10 @@ def main() -> None:
         signal.signal(number, _stop)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        from sensorium.cli.commands import app
+        with _preparing(sys.argv[1:]):
+            from sensorium.cli.commands import app
 
-        app(prog_name="sensorium")
+            app(prog_name="sensorium")
     except UserError as error:
         _leave(f"Error: {error}", 2)
     except (RunError, OSError) as error:
@@ -31,6 +33,16 @@ def main() -> None:
         trains = sys.argv[1:2] in (["study"], ["train"]) and "--dry-run" not in sys.argv
         saved = " Progress is saved: run the same command to go on." if trains else ""
         _leave(f"Stopped.{saved}", 128 + stop.args[0])
+
+
+def _preparing(words: list[str]) -> contextlib.AbstractContextManager[None]:
+    """A worker's imports take seconds. A wrong guess here costs only time."""
+    options = {word.partition("=")[0] for word in words}
+    if len(words) < 2 or words[0] not in ("study", "train", "evaluate", "perceive") or options & {"--help", "--ray"}:
+        return contextlib.nullcontext()
+    from sensorium.training.launching import head_start
+
+    return head_start()
 
 
 def _leave(message: str, status: int) -> None:

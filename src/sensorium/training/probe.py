@@ -11,7 +11,6 @@ import psutil
 from sensorium.agents.dqn import Replaying
 from sensorium.system import janitor
 from sensorium.system.cores import Seats
-from sensorium.system.importing import import_pytorch
 from sensorium.training.channel import Channel
 from sensorium.training.config import EVALUATION_GAMES, RunConfig
 from sensorium.training.side_jobs import SideJob
@@ -40,7 +39,6 @@ class ProbeJob(SideJob):
     def run(self, channel: Channel) -> Costs:
         self.config.guard_process()
         began, config, seats = time.monotonic(), self._from_its_first_step(), Seats(self.config.run.cores)
-        import_pytorch()
         from sensorium.training.models import Shape, behaviour_of
         from sensorium.training.player import Player
         from sensorium.training.runtimes.base import Setup, prepare_process

@@ -10,7 +10,6 @@ from sensorium.envs.loading import Source
 from sensorium.storage.perception import PerceptionRecord
 from sensorium.storage.run import RunFolder
 from sensorium.system.cores import Seats
-from sensorium.system.importing import import_pytorch
 from sensorium.training.channel import Channel, Progress
 from sensorium.training.config import PerceptionSettings
 from sensorium.training.trained import Trained
@@ -52,7 +51,6 @@ class EvaluateJob(SideJob):
     cores: int
 
     def run(self, channel: Channel) -> Scores:
-        import_pytorch()
         from sensorium.training.evaluation import Evaluation
 
         channel.send(Progress(0, activity="evaluating"))
@@ -76,7 +74,6 @@ class PerceiveJob(SideJob):
     file: Path
 
     def run(self, channel: Channel) -> PerceptionRecord:
-        import_pytorch()
         from sensorium.training.perceive import train_perceiver
 
         channel.send(Progress(0))

@@ -15,7 +15,6 @@ from sensorium.storage.files import remove_partial_files, write_atomically
 from sensorium.storage.perception import PerceptionRecord
 from sensorium.storage.run import RunFolder, RunRecord
 from sensorium.system.cores import Seats
-from sensorium.system.importing import import_pytorch
 from sensorium.training.channel import BusyError, Channel, Progress
 from sensorium.training.config import RunConfig
 from sensorium.training.continuity import check_same
@@ -63,7 +62,6 @@ class TrainJob:
             seats = Seats(self.config.run.cores)
             if self.config.run.device == "cpu":
                 os.environ["CUDA_VISIBLE_DEVICES"] = ""  # With a GPU in view, PyTorch cannot fork after learning.
-            import_pytorch()
             from sensorium.training import driver
 
             config = self._with_models(record, channel)

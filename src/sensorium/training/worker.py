@@ -1,12 +1,14 @@
-"""The program that does one job. A fresh process has its own signals, allocator settings and seats on the cores."""
+"""What a worker does: one job."""
 
 import contextlib
 import os
-import sys
 import threading
 import time
 import traceback
 from multiprocessing.connection import Connection
+from pathlib import Path
+
+import numpy as np
 
 from sensorium.doom.engine import Engine
 from sensorium.errors import UserError, describe
@@ -18,17 +20,30 @@ from sensorium.training.game import Game
 _SECONDS_TO_SAVE = 6
 
 
-def _end_soon_after_the_command(line: Connection) -> None:
-    """A job normally saves and stops at once. This is for one that is stuck, in a user's environment perhaps."""
-    line.poll(None)
-    time.sleep(_SECONDS_TO_SAVE)
-    os._exit(1)
+def work(line: Connection, log_file: Path | None) -> None:
+    """Take a job from the line, and send its outcome."""
+    # The command learns of this process's death from the end of the line, so no child may hold it open.
+    os.register_at_fork(after_in_child=line.close)
+    channel = Channel(line)
+    Game.owns_process = True
+    Engine.last_resort = lambda: os._exit(1)  # The command then starts the job again.
+    with contextlib.suppress(AttributeError, OSError):
+        # An engine that wakes then lets its caller run on until it waits, which saves two switches a tic.
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    outcome = _outcome(line, log_file, channel)
+    janitor.dismiss()
+    channel.send(outcome)
 
 
-def _work(line: Connection, channel: Channel) -> Outcome:
+def _outcome(line: Connection, log_file: Path | None, channel: Channel) -> Outcome:
     try:
         job = line.recv()
         threading.Thread(target=_end_soon_after_the_command, args=(line,), daemon=True).start()
+        if log_file:
+            with log_file.open("ab") as log:
+                os.dup2(log.fileno(), 1)
+                os.dup2(log.fileno(), 2)
+        _renew_global_generators()
         return Outcome("done", job.run(channel))
     except StopRequestedError:
         return Outcome("interrupted", "it was told to stop")
@@ -43,22 +58,16 @@ def _work(line: Connection, channel: Channel) -> Outcome:
         return Outcome("failed", describe(error))
 
 
-def main() -> None:
-    line = Connection(int(sys.argv[1]))
-    os.set_inheritable(line.fileno(), False)
-    # The command learns of this process's death from the end of the line, so no child may hold it open.
-    os.register_at_fork(after_in_child=line.close)
-    channel = Channel(line)
-    Game.owns_process = True
-    Engine.last_resort = lambda: os._exit(1)  # The command then starts the job again.
-    with contextlib.suppress(AttributeError, OSError):
-        # An engine that wakes then lets its caller run on until it waits, which saves two switches a tic.
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    outcome = _work(line, channel)
-    janitor.dismiss()
-    channel.send(outcome)
-    os._exit(0)  # Threads of the runtime are still waiting for work.
+def _renew_global_generators() -> None:
+    """Or a user's code would draw the same in all of a launcher's workers."""
+    import torch
+
+    np.random.seed()  # noqa: NPY002
+    torch.default_generator.seed()
 
 
-if __name__ == "__main__":
-    main()
+def _end_soon_after_the_command(line: Connection) -> None:
+    """A job normally saves and stops at once. This is for one that is stuck, in a user's environment perhaps."""
+    line.poll(None)
+    time.sleep(_SECONDS_TO_SAVE)
+    os._exit(1)

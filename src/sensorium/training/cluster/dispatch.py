@@ -23,8 +23,9 @@ from sensorium.training.cluster import mirror
 from sensorium.training.cluster.bundle import Bundle
 from sensorium.training.cluster.host import Host, News
 from sensorium.training.config import MOST_RUNS_ON_A_GPU
+from sensorium.training.launching import GRACE_SECONDS
 from sensorium.training.sizing import memory_bytes
-from sensorium.training.supervisor import GRACE_SECONDS, Attempts, Listener
+from sensorium.training.supervisor import Attempts, Listener
 from sensorium.training.train_job import TrainJob
 
 _HOST: Any = ray.remote(Host)

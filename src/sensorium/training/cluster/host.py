@@ -13,7 +13,7 @@ from sensorium.system import janitor
 from sensorium.training.channel import Outcome, Progress
 from sensorium.training.cluster import mirror
 from sensorium.training.cluster.bundle import Bundle
-from sensorium.training.supervisor import GRACE_SECONDS, Worker
+from sensorium.training.launching import Launcher, end
 from sensorium.training.train_job import TrainJob
 
 _POLL_SECONDS = 2
@@ -37,23 +37,23 @@ class Host:
         self._folder.mkdir()
         mirror.write(self._folder, ((name, ray.get(content)) for name, content in files), dict(files))
         self._watch = mirror.Watch(self._folder)
-        self._worker = Worker(
-            dataclasses.replace(job, folder=RunFolder(self._folder), config=bundle.unpack(job.config))
-        )
+        job = dataclasses.replace(job, folder=RunFolder(self._folder), config=bundle.unpack(job.config))
+        self._launcher = Launcher()
+        self._launcher.begin(job, last=True)
         return News()
 
     def poll(self) -> News:
         news, deadline = News(), time.monotonic() + _POLL_SECONDS
-        while news.outcome is None and self._worker.line.poll(max(0, deadline - time.monotonic())):
-            if isinstance(message := self._worker.receive(), Progress):
+        while news.outcome is None and self._launcher.line.poll(max(0, deadline - time.monotonic())):
+            if isinstance(message := self._launcher.receive(), Progress):
                 news.progress = message
             else:
                 news.outcome = message
-                self._worker.end(time.monotonic() + GRACE_SECONDS)
+                end([self._launcher])
         return self._with_files(news) if news.outcome or self._watch.has_saved() else news
 
     def stop(self) -> News:
-        self._worker.end(time.monotonic() + GRACE_SECONDS)
+        end([self._launcher])
         return self._with_files(News())
 
     def _with_files(self, news: News) -> News:
