@@ -32,6 +32,12 @@ ppo = {{ envs = 4, rollout = 16, minibatch = 32 }}
 """
 
 
+def run_of(pid):
+    """The folder of the run whose log this process writes to, if any."""
+    log = Path(f"/proc/{pid}/fd/2").readlink()
+    return log.parent if log.name == "log.txt" else None
+
+
 class Study:
     def __init__(self, spec, folder):
         self.folder, self._spec, self._scratch = folder, spec, folder.with_suffix(".tmp")
@@ -48,11 +54,11 @@ class Study:
     def processes(self):
         found = {}
         for process in psutil.process_iter():
-            with contextlib.suppress(psutil.Error):
+            with contextlib.suppress(psutil.Error, OSError):
                 if process.environ().get("TMPDIR") == str(self._scratch):
-                    words = " ".join(process.cmdline())
-                    if "training.worker" in words:
-                        found[process] = "worker" if process.ppid() == self.command.pid else "member"
+                    if "sensorium.training.launcher" in process.cmdline():
+                        at_work = "member" if run_of(process.ppid()) else "worker"
+                        found[process] = at_work if run_of(process.pid) else "other"
                     else:
                         found[process] = "engine" if process.name() == "vizdoom" else "other"
         return found
@@ -103,7 +109,7 @@ def deal(fault, study, rng):
                 return False
         for worker in workers:
             with contextlib.suppress(psutil.Error, OSError):
-                if Path(f"/proc/{worker.pid}/fd/2").readlink().parent == partial[0].parent:
+                if run_of(worker.pid) == partial[0].parent:
                     worker.kill()
                     worker.wait(10)
                     return partial[0].exists()

@@ -20,6 +20,8 @@ from pathlib import Path
 
 import psutil
 
+from sensorium.storage.run import RunFolder
+
 EXAMPLES = Path(__file__).absolute().parents[1] / "examples"
 HEAD, WORKER, ADDRESS = "10.77.0.1", "10.77.0.2", "10.77.0.1:6379"
 OWN_WORLD = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
@@ -176,8 +178,8 @@ def check_study(scratch, args):
 def check_gorila(scratch, args):
     where = [f"--ray={ADDRESS}"] if args.on_cluster and start_cluster(scratch, cores=2) else []
     options = [f"--env={args.env}", f"--steps={args.steps}", f"--seed={args.seed}", *where, *args.options]
-    command, progress = sensorium("train", "--agent=gorila", "--out=run", *options), Path("run/progress.csv")
-    wait_for(lambda: progress.exists() and progress.read_text().count("\n") > 30, command)
+    command = sensorium("train", "--agent=gorila", "--out=run", *options)
+    wait_for(lambda: max(RunFolder(Path("run")).progress.read().get("step", [0])) > 0.3 * args.steps, command)
     if not where:
         addresses = {c.laddr.ip for c in psutil.net_connections("inet") if c.status == psutil.CONN_LISTEN}
         require(addresses and addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}, f"Ray listens on {addresses}")

@@ -54,17 +54,18 @@ def score(config, episodes=100):
     return np.mean([episode.results["score"] for episode in player.finished])
 
 
+_launchers = weakref.WeakSet()
+
+
 class ForkedLauncher(launching.Launcher):
     """The launcher's program, in a fork of this process. It cannot show that a fresh one finds all that it needs."""
 
-    every = weakref.WeakSet()
-
     def _start(self, far):
-        self.every.add(self)
+        _launchers.add(self)
         if not (pid := os.fork()):
             try:
                 os.setsid()
-                for other in self.every:
+                for other in _launchers:
                     other.line.close()
                 sys.stdout = sys.stderr = open(2, "w", buffering=1, closefd=False)  # noqa: SIM115
                 launcher.main(far)

@@ -28,8 +28,10 @@ class Model:
         for (state, action), rows in outcomes.items():
             parts[:, state, action, : len(rows)] = np.array(rows, np.float64).reshape(len(rows), 4).T
         # A terminal state may have no outcomes.
-        if not np.isin(parts[0].sum(2).round(1), (0, 1)).all():
+        if not np.isin((totals := parts[0].sum(2, keepdims=True)).round(1), (0, 1)).all():
             raise ValueError("The chances do not add up to 1.")
+        # Three times 0.33 would act as a further discount.
+        parts[0] /= np.where(np.isclose(totals, 1, rtol=1e-12, atol=0) | (totals == 0), 1, totals)
         return cls(parts[0], parts[1].astype(np.intp), parts[2], parts[3] > 0)
 
     def action_values(self, values: Values, discount: float) -> Values:
@@ -38,10 +40,14 @@ class Model:
 
     def mean_reward(self, state: int, action: int, later: int, terminated: bool) -> float | None:
         """Of the outcomes that end like this. None if there are none."""
+        chances = self.chances_of(state, action, later, terminated)
+        return float(chances @ self.rewards[state, action] / total) if (total := chances.sum()) else None
+
+    def chances_of(self, state: int, action: int, later: int, terminated: bool) -> Values:
+        """[outcomes], with 0 for each that does not end like this."""
         place = state, action
         fits = (self.terminated[place] == terminated) & (terminated | (self.laters[place] == later))
-        chances = self.chances[place] * fits
-        return float(chances @ self.rewards[place] / total) if (total := chances.sum()) else None
+        return np.asarray(self.chances[place] * fits)
 
     def reachable(self, starts: Sequence[int]) -> list[int]:
         """The states in which an episode can be under way."""

@@ -17,7 +17,9 @@ from in_process import configure
 import sensorium
 from sensorium import UserError
 from sensorium.distributions import Gaussian
+from sensorium.envs.published import started_anywhere
 from sensorium.layout import Slot
+from sensorium.mdp import Model, value_iteration
 from sensorium.networks.scaling import Scale
 from sensorium.storage.run import RunFolder
 from sensorium.training.models import Shape, behaviour_of
@@ -130,12 +132,44 @@ def lake_with_a_larger_prize():
     return gymnasium.wrappers.TransformReward(gymnasium.make("FrozenLake8x8-v1"), lambda reward: 10 * reward)
 
 
+class Firmer(gymnasium.Wrapper):
+    """Slips less than its model says."""
+
+    followed = gymnasium.make("FrozenLake-v1", success_rate=0.9).unwrapped.P
+
+    def step(self, action):
+        model, self.unwrapped.P = self.unwrapped.P, self.followed
+        result, self.unwrapped.P = self.env.step(action), model
+        return result
+
+
 @pytest.mark.parametrize(
-    ("build", "message"), [(corridor_with_a_matrix, "is not of the form"), (lake_with_a_larger_prize, "reward of 10")]
+    ("build", "message"),
+    [
+        (corridor_with_a_matrix, "is not of the form"),
+        (lake_with_a_larger_prize, "reward of 10"),
+        (lambda: Firmer(gymnasium.make("FrozenLake-v1")), r"in \d+% of its tries, not \d+%"),
+        (lambda: gymnasium.make("FrozenLake-v1", map_name=None), "has another model P"),
+    ],
 )
 def test_a_model_that_is_not_the_environments_is_refused(build, message):
     with pytest.raises(UserError, match=message):
         sensorium.exact_values(registered(build))
+
+
+def test_rounded_chances_are_no_discount():
+    published = gymnasium.make("FrozenLake-v1").unwrapped.P
+    rounded = {
+        s: {a: [(round(p, 2), *rest) for p, *rest in rows] for a, rows in by.items()} for s, by in published.items()
+    }
+    assert value_iteration(Model.of(rounded, 16, 4), 0.99).values[0] == pytest.approx(0.542, abs=1e-3)
+
+
+def test_exploring_starts_show_no_more_than_a_wrapper_lets_through():
+    lake = gymnasium.make("FrozenLake-v1")
+    env = started_anywhere(gymnasium.wrappers.TransformObservation(lake, lambda state: state % 4, None), 5)
+    starts = {(env.reset(seed=seed)[0], lake.unwrapped.s) for seed in range(100)}
+    assert starts == {(state % 4, state) for state in (0, 1, 2, 3, 4, 6, 8, 9, 10, 13, 14)}
 
 
 def test_a_model_may_hold_mean_rewards_and_leave_terminal_states_empty():
@@ -194,6 +228,7 @@ def test_a_feature_that_no_encoder_fits_is_refused_before_training(options, mess
         ({"envs": "basic", "inputs": "labels", "sweep": {"labels.confuse": [0, 1]}}, "only one class"),
         ({"envs": "take_cover", "inputs": "map"}, "Write map:range=700"),
         ({"envs": HEALTH, "inputs": "gray:noise=0.5+predicted_labels"}, "made from a clean screen"),
+        ({"envs": HEALTH, "inputs": "gray:delay=8+predicted_labels"}, "Write predicted_labels:delay=8"),
         ({"envs": "CartPole-v1", "agents": "dqn", "steps": 2000, "dqn.warm_up": 5000}, "would never learn"),
     ],
 )

@@ -193,3 +193,11 @@ def test_a_table_of_the_users_keeps_its_name(study):
         build_report(study.plan())
     assert (study.path / "tables/runs.csv").read_text() == "mine"
     assert sorted(file.name for file in study.path.glob("tables/runs*.csv")) == ["runs-2.csv", "runs.csv"]
+
+
+def test_a_table_keeps_its_name_beside_the_users_copy_in_another_format(study):
+    study.cell("gray", [200])
+    build_report(study.plan())
+    (study.path / "tables/runs.xlsx").touch()
+    build_report(study.path)
+    assert sorted(file.name for file in study.path.glob("tables/runs*")) == ["runs.csv", "runs.tex", "runs.xlsx"]

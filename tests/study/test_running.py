@@ -1,6 +1,7 @@
 import csv
 import html
 import json
+import os
 import re
 import shlex
 import shutil
@@ -177,7 +178,7 @@ def test_a_damaged_run_is_a_named_failure_and_keeps_its_files(tmp_path):
     for job in (jobs := plan.jobs(plan.configs)):
         finish(job, 5)
     table = jobs[1].folder.evaluations
-    table.truncate(size := table.size() - 3)
+    os.truncate(table.path, size := table.size() - 3)
     [(label, cause)] = sensorium.run_study(SPEC, tmp_path, quiet=True).failures.items()
     assert label == "hint seed 1"
     assert cause.startswith(f"{jobs[1].folder.path} is damaged. evaluations.csv is cut short")

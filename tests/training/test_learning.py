@@ -6,6 +6,7 @@ import torch
 from helpers import TOYS
 
 import sensorium
+from sensorium.storage.run import RunFolder
 
 pytestmark = pytest.mark.usefixtures("forked_workers")
 both_learners = pytest.mark.parametrize("agent", ["ppo", "ga3c"])
@@ -66,3 +67,9 @@ def test_an_auxiliary_target_is_learned(train):
     network = sensorium.load_policy(train("Oracle-v0", input="hint+secret:role=aux", steps=10_000).folder).network
     seen = dict.fromkeys(["hint", "aux_secret"], torch.linspace(0, 1, 20)[:, None])
     assert network.auxiliary_loss(network(seen, torch.zeros(20, 0)).hidden, seen) < 0.05  # It starts near 1.
+
+
+def test_a_short_run_gives_each_of_its_workers_a_turn(tmp_path):
+    settings = TOYS | {"a3c": {"workers": 4, "envs_per_worker": 2, "lookahead": 5}, "evaluation.episodes": 0}
+    sensorium.train("LastStep-v0", agent="a3c", steps=480, out=tmp_path, settings=settings, quiet=True)
+    assert RunFolder(tmp_path).progress.read()["updates"].tolist() == [16, 32, 48]

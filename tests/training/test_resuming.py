@@ -1,3 +1,4 @@
+import itertools
 import os
 import resource
 import signal
@@ -7,12 +8,16 @@ import sys
 import numpy as np
 import psutil
 import pytest
-from helpers import COMMAND, HEALTH, ROOT, command, finish, has_ended, interrupt, wait_until
+from gymnasium.wrappers import TransformReward
+from helpers import COMMAND, HEALTH, ROOT, TOYS, command, finish, has_ended, interrupt, wait_until
 from in_process import Forked
 
+import sensorium
+from sensorium import UserError
 from sensorium.storage.checkpoints import Checkpoint, Checkpoints
 from sensorium.storage.run import RunFolder
 from sensorium.storage.tensors import read_tensors
+from sensorium.training.game import Game
 
 DOOM = f"""--env {HEALTH} --input gray+labels:miss=0.2,persist=3 --steps 1200 --cores 2 --set ppo.envs=4
     --set ppo.rollout=16 --set ppo.minibatch=32
@@ -31,7 +36,7 @@ def test_a_doom_run_repeats_bit_for_bit_however_it_is_broken_off_or_evaluated(tm
     unbroken, folder = finish(DOOM, tmp_path / "unbroken"), tmp_path / 'it\'s a "run" 走'
     stopped = interrupt(DOOM, folder, signal.SIGINT, start=Forked)
     assert (stopped.status, stopped.record["status"]) == (130, "running")
-    assert "run the same command" in stopped.errors
+    assert "Run the same command" in stopped.errors
     assert "Traceback" not in stopped.errors
     assert f"saved at step {stopped.record['steps']:,}" in (folder / "log.txt").read_text()
 
@@ -124,6 +129,35 @@ def test_restoring_cuts_the_tables_back(tmp_path):
         file.write_bytes(b"")
     assert checkpoints.restore() is None
     assert folder.progress.read() == {}
+
+
+def test_lost_rows_cost_no_checkpoint(tmp_path):
+    folder = RunFolder(tmp_path)
+    checkpoints = Checkpoints(folder)
+    for step in range(2):
+        folder.progress.append([{"step": step}])
+        folder.evaluations.append([{"step": step}])
+        checkpoints.save(Checkpoint({"weights": np.zeros(1)}, {"step": step}))
+    folder.progress.path.unlink()
+    assert checkpoints.restore().state == {"step": 1}
+    folder.evaluations.path.unlink()
+    with pytest.raises(UserError, match=r"evaluations\.csv has lost rows"):
+        checkpoints.restore()
+    assert len(folder.checkpoint_files()) == 2
+    folder.evaluations.append([{"step": 0}])
+    assert checkpoints.restore().state == {"step": 0}
+
+
+def test_a_game_whose_rewards_follow_a_curriculum_does_not_pass_for_restored():
+    def game():
+        pay = itertools.count()
+        return Game(TransformReward(sensorium.make("Constant-v0", settings=TOYS), lambda _: next(pay)))
+
+    played = game()
+    for restores in (True, False):
+        played.begin(0, np.random.default_rng(0))
+        played.step(0)
+        assert game().restore(played.state()) == restores
 
 
 @pytest.mark.parametrize(

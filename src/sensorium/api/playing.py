@@ -11,7 +11,7 @@ from sensorium.settings import override
 from sensorium.storage.files import check_writable, write_atomically
 from sensorium.storage.run import RunFolder
 from sensorium.training.config import MOST_EPISODES
-from sensorium.training.resolving import source_of
+from sensorium.training.resolving import models_for_playing, source_of
 from sensorium.training.trained import Trained
 
 if TYPE_CHECKING:
@@ -69,9 +69,20 @@ def load_policy(run: str | Path, *, greedy: bool = False, seed: int = 0) -> "Pol
     return Policy(trained, greedy, seed)
 
 
-def watch(run: str | Path, out: str | Path, *, episode: int = 0, input: str | None = None) -> float | None:
-    """Film one of the evaluation episodes as MP4 or GIF. Gives its score, unless it outlasts 3,000 steps."""
-    trained, file = Trained(RunFolder(Path(run).expanduser()), input), Path(out).expanduser()
+def watch(
+    run: str | Path,
+    out: str | Path,
+    *,
+    episode: int = 0,
+    input: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> float | None:
+    """Film one of the evaluation episodes as MP4 or GIF. Gives its score, unless it outlasts 3,000 steps.
+
+    `input` and `settings` are as in `evaluate`.
+    """
+    trained = Trained(RunFolder(Path(run).expanduser()), input, models_for_playing(settings or {}))
+    file = Path(out).expanduser()
     if not 0 <= episode < MOST_EPISODES:
         raise UserError(f"Episodes are numbered from 0 to {MOST_EPISODES - 1:,}, and {episode} is not among them.")
     check_writable(file.parent)

@@ -21,7 +21,7 @@ from sensorium.training.config import MOST_CORES, MOST_EPISODES, EvaluationSetti
 from sensorium.training.continuity import kept_settings
 from sensorium.training.display import run_with_display
 from sensorium.training.placing import check_new_run, check_place, check_size, train_all
-from sensorium.training.resolving import Offer, perception_models, resolve, source_of
+from sensorium.training.resolving import Offer, models_for_playing, resolve, source_of
 from sensorium.training.side_jobs import EvaluateJob, PerceiveJob, Scores
 from sensorium.training.train_job import TrainJob
 from sensorium.training.trained import Trained
@@ -96,10 +96,8 @@ def evaluate(
     With `input`, the agent meets other options than it was trained with, and the scores are kept for the report.
     `settings` may name perception models for that input, such as `{"perception.labels": "model.safetensors"}`.
     """
-    options, table = parse(Options, {"cores": cores, "episodes": episodes}), override({}, settings or {})
-    for key in table.keys() - {"perception"}:
-        raise unknown("key", key, ["perception.labels", "perception.depth"])
-    folder, models = RunFolder(Path(run).expanduser()), perception_models(table, Path.cwd())
+    options = parse(Options, {"cores": cores, "episodes": episodes})
+    folder, models = RunFolder(Path(run).expanduser()), models_for_playing(settings or {})
     trained = Trained(folder, input, models)
     trained.weights()
     trained.warn_of_edits()

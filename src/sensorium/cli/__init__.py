@@ -31,7 +31,7 @@ def main() -> None:
         _leave(f"Failed: {error}", 1)
     except _Stopped as stop:
         trains = sys.argv[1:2] in (["study"], ["train"]) and "--dry-run" not in sys.argv
-        saved = " Progress is saved: run the same command to go on." if trains else ""
+        saved = " Run the same command to go on from the last checkpoint." if trains else ""
         _leave(f"Stopped.{saved}", 128 + stop.args[0])
 
 

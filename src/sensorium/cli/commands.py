@@ -128,9 +128,10 @@ def watch(
     out: Annotated[Path, Option(help="A .mp4 or .gif file.")],
     episode: Annotated[int, Option(help="Which of the evaluation episodes.")] = 0,
     input: OtherInput = None,
+    changes: Changes = None,
 ) -> None:
     """Film an episode: the game beside the agent's inputs."""
-    score = sensorium.watch(run, out, episode=episode, input=input)
+    score = sensorium.watch(run, out, episode=episode, input=input, settings=_settings(changes))
     print(f"{'The episode outlasts the film' if score is None else f'Score {score:.4g}'}. Film: {out}")
 
 

@@ -5,9 +5,11 @@ import operator
 import re
 from collections.abc import Collection, Mapping
 from contextlib import closing
+from dataclasses import astuple
 from typing import Any, SupportsFloat, cast
 
 import gymnasium
+import numpy as np
 from gymnasium import spaces
 
 from sensorium.envs import atari, published
@@ -119,13 +121,16 @@ def _input(name: str, text: str, space: spaces.Space[Any]) -> Input[Part]:
 def _build(name: str, parts: Input[Part], render_mode: str | None = None, restart_after: int = 0) -> GymEnv:
     env = _make(name, render_mode, {own for own, _ in parts.parts})
     if restart_after:
-        env = gymnasium.wrappers.TimeLimit(published.StartAnywhere(env), restart_after)
+        env = published.started_anywhere(env, restart_after)
     return GymEnv(name, env, parts, render_mode)
 
 
 def _model(name: str) -> Model:
-    with closing(_make(name)) as env:
-        return published.checked_model(env, name)
+    with closing(_make(name)) as env, closing(_make(name)) as other:
+        model = published.checked_model(env, name)
+        if not all(map(np.array_equal, astuple(model), astuple(published.read_model(other)), strict=True)):
+            raise UserError(f"Each {name} that is made has another model P, so no plan would fit them all.")
+        return model
 
 
 def _home(env: gymnasium.Env[Any, Any]) -> str | None:

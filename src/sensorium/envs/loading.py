@@ -1,23 +1,19 @@
 """From an environment's name and an input's text to a task."""
 
-import functools
-import importlib
-import importlib.util
-import sys
-import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 import gymnasium
 
 from sensorium.doom.loading import SUMMARIES, DoomSettings, named_scenario, own_scenario
 from sensorium.doom.scenarios import Scenario
-from sensorium.envs import atari, registration
+from sensorium.envs import atari, imports, registration
 from sensorium.envs.doom import doom_task
 from sensorium.envs.gym import gym_task
 from sensorium.envs.task import Task
-from sensorium.errors import UserError, describe, unknown
+from sensorium.errors import UserError, unknown
 from sensorium.features.base import Feature
 from sensorium.features.inputs import Input, parse_input
 from sensorium.features.known import known_features
@@ -25,8 +21,7 @@ from sensorium.features.predicted import Predicted
 from sensorium.storage.perception import PerceptionRecord
 
 DEFAULT_DOOM_INPUT = "gray"
-FROM_FILE = "user_code_"
-"""How the names of modules begin that were imported by their path."""
+_MODULE = "module "
 
 
 @dataclass(frozen=True)
@@ -38,9 +33,10 @@ class Source:
     imports: tuple[str, ...] = ()
     """Modules or Python files that register environments or define features."""
     files: Mapping[str, str] = field(default_factory=dict)
-    """Full paths: of a `.cfg` or Python file by its name, and of a perception model by its feature's."""
-    registered_as: str = ""
-    """In the process that asked for a run, unless one of the imports registered it there."""
+    """Full paths: of a `.cfg` file, a Python file or the user's own module by its name, and of a perception model by
+    its feature's."""
+    registered_as: registration.Registration | None = None
+    """In the process that asked for a run."""
 
     @property
     def is_doom(self) -> bool:
@@ -51,11 +47,34 @@ class Source:
             return own_scenario(Path(self.files[self.env]), self.doom)
         return named_scenario(self.env, self.doom)
 
+    @property
+    def modules(self) -> list[str]:
+        """The imports that are no files, and the module that an id may begin with."""
+        prefix = "" if self.is_doom else self.env.rpartition(":")[0]
+        return [name for name in (*self.imports, prefix) if name and not name.endswith(".py")]
+
+    def run_imports(self, base: Path | None = None) -> None:
+        """A module that Python does not find is looked for where it once lay, or in `base`."""
+        files = tuple(self.files[name] for name in self.imports if name.endswith(".py"))
+        imports.make_way_for(files)
+        for name in dict.fromkeys([*self.imports, *self.modules]):
+            if name.endswith(".py"):
+                imports.import_file(Path(self.files[name]))
+            else:
+                file = self.files.get(_MODULE + name)
+                imports.import_module(name, imports.root_of(name, Path(file)) if file else base)
+
+    def with_places_of_modules(self) -> Self:
+        places = {_MODULE + name: str(file) for name in self.modules if (file := imports.own_file_of(name))}
+        return replace(self, files={**self.files, **places})
+
     def task(self, text: str | None) -> Task:
-        for name in self.imports:
-            run_import(self.files.get(name, name))
+        self.run_imports()
         if not self.is_doom:
-            return self._as_registered(gym_task(self.env, text))
+            task = gym_task(self.env, text)
+            if self.registered_as:
+                self.registered_as.check(self.env)
+            return task
         scenario = self.scenario()
         features = parse_input(DEFAULT_DOOM_INPUT if text is None else text, known_features())
         return doom_task(scenario, Input(tuple((name, self._bound(part, scenario)) for name, part in features.parts)))
@@ -71,14 +90,6 @@ class Source:
                 )
         return task
 
-    def _as_registered(self, task: Task) -> Task:
-        if self.registered_as and self.registered_as != registration.summary(self.env):
-            raise UserError(
-                f"The calling script has {self.env} registered in another way than training finds it. "
-                "Register it in a file of its own, and name that file in the setting `imports`."
-            )
-        return task
-
     def _bound(self, feature: Feature, scenario: Scenario) -> Feature:
         if not isinstance(feature, Predicted) or feature.name not in self.files:
             return feature
@@ -92,34 +103,11 @@ class Source:
 
 
 def find_env(name: str) -> str:
-    """The proper spelling of a Doom scenario's name or a Gymnasium id."""
+    """The proper spelling of a Doom scenario's name or a Gymnasium id, once the imports have run."""
     module, colon, plain = name.strip().rpartition(":")
-    if colon:
-        run_import(module)
     if plain.lower() not in map(str.lower, (*gymnasium.registry, *SUMMARIES)):
         atari.register_games(plain)
     spellings = {known.lower(): known for known in (*gymnasium.registry, *([] if colon else SUMMARIES))}
     if plain not in gymnasium.registry and plain.lower() not in spellings:
         raise unknown("environment", plain, spellings.values())
     return module + colon + (plain if plain in gymnasium.registry else spellings[plain.lower()])
-
-
-@functools.cache
-def run_import(target: str) -> None:
-    """Import a module by its name, or a Python file by its full path."""
-    if target.endswith(".py") and not Path(target).is_file():
-        raise UserError(f"imports names {target}, which does not exist.")
-    try:
-        with registration.by_import(target):
-            (_import_file if target.endswith(".py") else importlib.import_module)(target)
-    except Exception as error:
-        raise UserError(f"Importing {target} failed. {describe(error)}") from error
-
-
-def _import_file(file: str) -> None:
-    spec = importlib.util.spec_from_file_location(f"{FROM_FILE}{zlib.crc32(file.encode())}", file)
-    assert spec is not None
-    assert spec.loader is not None
-    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
-    sys.path.append(str(Path(file).parent))  # So that the file can import its neighbours.
-    spec.loader.exec_module(module)

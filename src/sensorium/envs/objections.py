@@ -24,11 +24,10 @@ def objections(scenario: Scenario, features: Input[Feature]) -> Iterator[str]:
         if isinstance(part, TopDown) and part.range == DEFAULT_RANGE and scenario.map_range:
             yield f"The target in {scenario.name} is beyond map's range. Write map:range={scenario.map_range}."
     seen = features.deployed().parts
-    spoilt = [
-        name
-        for name, part in seen
-        if isinstance(part, Gray | RGB) and (part.noise or part.dropout or part.size < STANDARD_WIDTH)
-    ]
+    screens = [(name, part) for name, part in seen if isinstance(part, Gray | RGB)]
     for name, part in seen:
-        if spoilt and isinstance(part, Predicted):
-            yield f"{name} is made from a clean screen, so it would undo the noise or the low size of {spoilt[0]}."
+        for other, screen in screens if isinstance(part, Predicted) else ():
+            if screen.noise or screen.dropout or screen.size < STANDARD_WIDTH:
+                yield f"{name} is made from a clean screen, so it would undo the noise or the low size of {other}."
+            if screen.delay > part.delay:
+                yield f"{name} would undo the delay of {other}. Write {name}:delay={screen.delay}."

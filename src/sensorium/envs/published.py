@@ -2,6 +2,8 @@
 
 import functools
 import math
+import sys
+from collections import Counter, defaultdict
 from typing import Any
 
 import gymnasium
@@ -12,7 +14,7 @@ from sensorium.errors import UserError
 from sensorium.mdp import Model
 
 _TRIAL_STEPS, _STEPS_FROM_A_START = 3000, 5
-_MOST_DEVIATIONS = 6
+_MOST_DEVIATIONS, _MOST_SURPRISE = 6, 25
 
 
 def has_model(env: gymnasium.Env[Any, Any]) -> bool:
@@ -37,7 +39,7 @@ def checked_model(env: gymnasium.Env[Any, Any], name: str) -> Model:
             "...], with chances that add up to 1."
         ) from None
     if can_start_anywhere(env):
-        env = gymnasium.wrappers.TimeLimit(StartAnywhere(env), _STEPS_FROM_A_START)
+        env = started_anywhere(env, _STEPS_FROM_A_START)
     if fault := _departure(env, model):
         raise UserError(f"{name} does not follow its model P, perhaps because of a wrapper: {fault}.")
     return model
@@ -45,13 +47,22 @@ def checked_model(env: gymnasium.Env[Any, Any], name: str) -> Model:
 
 def _departure(env: gymnasium.Env[Any, Any], model: Model) -> str | None:
     (state, _), paid, errors = env.reset(seed=0), set(), []
+    ends = defaultdict[tuple[int, int], Counter[int | None]](Counter)
     for action in np.random.default_rng(0).integers(model.chances.shape[1], size=_TRIAL_STEPS).tolist():
         later, reward, terminated, truncated, _ = env.step(action)
         if (due := model.mean_reward(state, action, later, bool(terminated))) is None:
             return f"in state {state}, action {action} led to state {later}"
         paid.add((state, action, later, float(reward)))
         errors.append(float(reward) - due)
+        ends[state, action][None if terminated else later] += 1
         state = env.reset()[0] if terminated or truncated else later
+    for (state, action), counts in ends.items():
+        for later, count in counts.items():
+            chance = model.chances_of(state, action, later or 0, later is None).sum()
+            if _surprise(count, counts.total(), chance) > _MOST_SURPRISE:
+                end = "an end" if later is None else f"state {later}"
+                share = count / counts.total()
+                return f"in state {state}, action {action} led to {end} in {share:.0%} of its tries, not {chance:.0%}"
     if len(paid) > len({step[:3] for step in paid}):
         # Rewards that vary by chance need only be right on average.
         differs = abs(sum(errors)) > _MOST_DEVIATIONS * math.hypot(*errors)
@@ -60,6 +71,12 @@ def _departure(env: gymnasium.Env[Any, Any], model: Model) -> str | None:
         if not np.isclose(model.rewards[state, action], reward).any():
             return f"in state {state}, action {action} gave a reward of {reward:g}"
     return None
+
+
+def _surprise(count: int, trials: int, chance: float) -> float:
+    """A count so far from what is due has a chance of at most e to the minus this, by Chernoff's bound."""
+    cases = (count, chance), (trials - count, max(1 - chance, sys.float_info.epsilon))
+    return sum(seen * math.log(seen / trials / due) for seen, due in cases if seen)
 
 
 def can_start_anywhere(env: gymnasium.Env[Any, Any]) -> bool:
@@ -72,9 +89,16 @@ def is_certain(env: gymnasium.Env[Any, Any]) -> bool:
     return all(len(outcomes) == 1 for by_action in inner.P.values() for outcomes in by_action.values())
 
 
-class StartAnywhere(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Each episode begins in any state that play could reach."""
+def started_anywhere(env: gymnasium.Env[Any, Any], steps: int) -> gymnasium.Env[Any, Any]:
+    """Each episode begins in any state that play could reach, and lasts at most so many steps."""
+    innermost: Any = (limited := gymnasium.wrappers.TimeLimit(env, steps))
+    while isinstance(innermost.env, gymnasium.Wrapper):
+        innermost = innermost.env
+    innermost.env = _StartAnywhere(innermost.env)  # Below the user's wrappers, which may hide the state.
+    return limited
 
+
+class _StartAnywhere(gymnasium.Wrapper[Any, Any, Any, Any]):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         _, info = self.env.reset(seed=seed, options=options)
         inner: Any = self.unwrapped

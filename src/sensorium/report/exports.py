@@ -26,7 +26,7 @@ class Exports:
         self.earlier = set(filter(_EXPORT.fullmatch, (*_text(folder.path / _LIST_FILE).splitlines(), *linked)))
         """The files of earlier reports. Any others are the user's, and their names are taken."""
         present = (f"{part}/{file.name}" for part in ("figures", "tables") for file in folder.path.glob(f"{part}/*"))
-        self._stems = {name.rpartition(".")[0] for name in present if name not in self.earlier}
+        self._taken = set(present) - self.earlier
 
     def add(self, subfolder: str, name_parts: list[str], contents: dict[str, bytes | str]) -> dict[str, str]:
         """Keep a file for each suffix, under a safe name that no other has, and return their paths."""
@@ -34,9 +34,9 @@ class Exports:
         # A file name is limited in bytes, of which a character can take four.
         slug = slug.encode()[:180].decode(errors="ignore").strip("-")
         candidates = (f"{subfolder}/{slug}{ending}" for ending in chain([""], (f"-{n}" for n in count(2))))
-        stem = next(stem for stem in candidates if stem not in self._stems)
-        self._stems.add(stem)
-        self._files |= {f"{stem}.{suffix}": content for suffix, content in contents.items()}
+        stem = next(stem for stem in candidates if all(f"{stem}.{suffix}" not in self._taken for suffix in contents))
+        self._files |= (files := {f"{stem}.{suffix}": content for suffix, content in contents.items()})
+        self._taken |= files.keys()
         return {suffix: f"{stem}.{suffix}" for suffix in contents}
 
     def write(self) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from sensorium.errors import UserError
 from sensorium.storage.run import CHECKPOINT_PARTS, CHECKPOINTS, RunFolder
 from sensorium.storage.tensors import DamagedFileError, Tensors, read_tensors, write_tensors
 
@@ -47,26 +48,39 @@ class Checkpoints:
 
     def restore(self) -> Checkpoint | None:
         """The newest whole checkpoint. Without one, the tables are emptied and the run starts over."""
+        ahead: list[Path] = []
         for file in reversed(self._files()):
             try:
-                tensors, note = read_tensors(file)
-                if any(self._tables[name].size() < size for name, size in note["tables"].items()):
-                    raise DamagedFileError(f"The tables have lost rows that {file} counts on.")
-                for part in (parts := note.get("parts", ())):
-                    if not (self._folder.path / part).is_file():
-                        raise DamagedFileError(f"{part} is missing, and {file} counts on it.")
-                    read_tensors(self._folder.path / part)
+                tensors, note = self._read(file)
             except DamagedFileError as error:
                 self._folder.log(f"{error} Going back further.")
                 file.unlink()
                 continue
-            for name, size in note["tables"].items():
-                self._tables[name].truncate(size)
-            self._last_parts = parts
-            return Checkpoint(tensors, note["state"], parts)
+            sizes = {self._tables[name]: size for name, size in note["tables"].items()}
+            # No result depends on the progress table.
+            if short := [t.path for t, size in sizes.items() if t.size() < size and t != self._folder.progress]:
+                ahead.append(file)
+                continue
+            for newer in ahead:
+                self._folder.log(f"The tables have lost rows that {newer} counts on. Going back further.")
+                newer.unlink()
+            for table, size in sizes.items():
+                table.truncate(size)
+            self._last_parts = note.get("parts", ())
+            return Checkpoint(tensors, note["state"], self._last_parts)
+        if ahead:
+            raise UserError(f"{short[0]} has lost rows. Restore it, or remove the run's folder to train it anew.")
         for table in self._tables.values():
             table.truncate(0)
         return None
+
+    def _read(self, file: Path) -> tuple[Tensors, dict[str, Any]]:
+        tensors, note = read_tensors(file)
+        for part in note.get("parts", ()):
+            if not (self._folder.path / part).is_file():
+                raise DamagedFileError(f"{part} is missing, and {file} counts on it.")
+            read_tensors(self._folder.path / part)
+        return tensors, note
 
     def remove(self) -> None:
         for file in self._files():

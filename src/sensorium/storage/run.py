@@ -121,8 +121,9 @@ class NumberTable:
         return self.path.stat().st_size if self.path.exists() else 0
 
     def truncate(self, size: int) -> None:
-        if self.size() > size:
-            os.truncate(self.path, size)
+        """To the whole rows within that size."""
+        if self.size():
+            os.truncate(self.path, self.path.read_bytes().rfind(b"\n", 0, size) + 1)
 
     def read(self) -> Columns:
         """The columns by name, or nothing before the first row. A row that is still being written is left out."""

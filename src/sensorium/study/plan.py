@@ -6,6 +6,7 @@ from typing import Any
 
 import filelock
 
+from sensorium.envs import own_code
 from sensorium.errors import UserError
 from sensorium.settings import Table, override, parse
 from sensorium.storage.files import check_unclaimed, check_writable
@@ -54,6 +55,8 @@ class Plan:
         """Of the tuning runs that have begun."""
         # A tuned setting stands at its first value here, so that everything else is checked before tuning starts.
         self.configs = [self.config(cell, combinations(spec.tune, cell.agent)[0]) for cell in self.grid.cells]
+        by_env = {config.run.env: config for config in self.configs}
+        self._code = {env: own_code.digests(config.source, config.task) for env, config in by_env.items()}
         begun = {(record.config["env"], record.config["input"]) for record in started.values()}
         for config in self.configs:
             check_size(config, cluster)
@@ -79,10 +82,13 @@ class Plan:
     def jobs(self, configs: list[RunConfig]) -> list[TrainJob]:
         """The first seed of every cell comes first, so that an early report covers the whole grid."""
         return [
-            TrainJob(RunFolder(self.folder.path / _folder(cell, seed)), config.with_seed(seed), self.label(cell, seed))
+            self.job(_folder(cell, seed), config.with_seed(seed), self.label(cell, seed))
             for seed in self.spec.grid.seeds
             for cell, config in zip(self.grid.cells, configs, strict=True)
         ]
+
+    def job(self, folder: str, config: RunConfig, label: str) -> TrainJob:
+        return TrainJob(RunFolder(self.folder.path / folder), config, label, self._code[config.run.env])
 
     def label(self, cell: Cell, seed: int) -> str:
         """Only what tells the runs apart."""
@@ -134,7 +140,8 @@ class Plan:
         if gone := swept_before - spec.sweep.keys():
             raise UserError(f"{where} was made with {gone.pop()} in [sweep]. Restore that, or use a new folder.")
         tuned = [key for axis in spec.tune for key in (axis, *followers(axis))]
-        for record in {path.parent: record for path, record in started.items()}.values():
+        furthest_last = sorted(started.items(), key=lambda pair: pair[1].steps)
+        for record in {path.parent: record for path, record in furthest_last}.values():
             env, inputs = record.config["env"], self.grid.inputs.get(record.config["env"], {})
             settings = {key: value for key, value in record.swept.items() if is_setting(key)}
             # Inputs differ in which models and code bear on them, so a run with either meets every input.

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from sensorium.errors import RunError, UserError
 from sensorium.settings import Table, flatten
 from sensorium.storage.files import slug
-from sensorium.storage.run import RunFolder
 from sensorium.storage.study import Choice, Trial, Tuning
 from sensorium.study.grid import Cell, assignments, combinations
 from sensorium.study.plan import TUNING, Plan
@@ -107,10 +106,10 @@ class Tuner:
     def _candidate(self, cell: Cell, settings: Table, steps: int) -> _Candidate:
         plan = self._plan
         config = plan.config(cell, settings | {"steps": steps, "evaluation.every": steps})
-        folder = plan.folder.path / TUNING / cell.folder / slug(",".join(assignments(settings)) or "defaults")
+        folder = f"{TUNING}/{cell.folder}/{slug(','.join(assignments(settings)) or 'defaults')}"
         jobs = [
-            TrainJob(
-                RunFolder(folder / f"seed-{seed}"),
+            plan.job(
+                f"{folder}/seed-{seed}",
                 config.with_seed(seed),
                 " ".join(["tuning", plan.label(cell, seed), *assignments(settings)]),
             )

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from sensorium.errors import RunError, UserError, describe
-from sensorium.system import janitor, machine
+from sensorium.system import janitor, machine, signals
 
 _OBJECT_STORE_BYTES = 2**29
 _CONNECT_SECONDS = 10
@@ -99,7 +99,8 @@ def private(processes: int) -> Iterator[None]:
         if len(os.fsencode(folder)) > _LONGEST_FOLDER:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True)))
         options = {"include_dashboard": False, "object_store_memory": _OBJECT_STORE_BYTES, "_temp_dir": str(folder)}
-        stack.enter_context(_session(address="local", num_cpus=processes, num_gpus=0, **options))
+        with signals.children_spared():  # A run needs its parameter server in order to save.
+            stack.enter_context(_session(address="local", num_cpus=processes, num_gpus=0, **options))
         yield
 
 

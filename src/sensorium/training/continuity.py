@@ -25,7 +25,7 @@ def check_same(config: RunConfig, earlier: RunRecord, where: Path, apart_from: C
     # Another learner or environment brings other defaults, which would bury the cause.
     differing = [key for key in differing if key in IDENTITY] or differing
     changes = [f"{key} was {_shown(old, key)} and is now {_shown(new, key)}" for key in differing]
-    changes += [f"{name} has changed" for name in config.edited_since(earlier)]
+    changes += [f"{name} has changed" for name in config.edited_since(earlier) if earlier.steps]
     if not changes and earlier.task.map_sha256 != config.task.facts.map_sha256:
         changes = [f"the files of {config.run.env} have changed"]
     if changes:

@@ -95,11 +95,15 @@ class Driver:
         self._folder.log(f"Resuming at step {runtime.steps:,}." if checkpoint else "Starting.")
         self._report("starting")
         if lost := runtime.start(games, self._channel.check):
-            note = f"At step {runtime.steps:,}, {lost} games did not replay to their last observation and began anew."
-            self._record.notes.append(note)
-            self._folder.log(note)
+            self._note(f"{lost} games did not replay as they had gone, and began anew")
+        if runtime.steps and runtime.loses_at_a_stop:
+            self._note(runtime.loses_at_a_stop)
         self._write_record()
         self._clock = self._saved = time.monotonic()
+
+    def _note(self, event: str) -> None:
+        self._record.notes.append(note := f"At step {self._runtime.steps:,}, {event}.")
+        self._folder.log(note)
 
     def _train_to(self, mark: int) -> None:
         """The policy that stands at step `mark` is the one after the last whole stride, so marks change no result."""
@@ -107,7 +111,8 @@ class Driver:
         while runtime.steps + runtime.stride <= mark:
             self._channel.check()
             next_row = self._journal.next_row
-            self._take(runtime.advance(min(mark, max(next_row - 1, runtime.steps) + runtime.stride)))
+            limit = max(next_row - 1 + runtime.stride, runtime.steps + runtime.shortest_turn)
+            self._take(runtime.advance(min(mark, limit)))
             if runtime.steps >= next_row:
                 self._journal.write_row(runtime.steps, runtime.updates)
             if time.monotonic() - self._saved > SECONDS_BETWEEN_CHECKPOINTS:

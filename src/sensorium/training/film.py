@@ -52,7 +52,12 @@ def film(trained: Trained, out: Path, episode: int) -> float | None:
         first = next(frames)
         rate = env.metadata.get("render_fps", 10)
         writer = imageio_ffmpeg.write_frames(
-            str(partial.absolute()), first.shape[1::-1], fps=rate, macro_block_size=1, **_ENCODINGS[out.suffix.lower()]
+            str(partial.absolute()),
+            first.shape[1::-1],
+            fps=rate,
+            macro_block_size=1,
+            ffmpeg_log_level="error",
+            **_ENCODINGS[out.suffix.lower()],
         )
         with contextlib.closing(writer):
             writer.send(None)

@@ -33,6 +33,7 @@ class Game:
         self.has_engine = isinstance(env, DoomEnv)
         self.seed = 0
         self.actions: list[Any] = []
+        self._rewards = 0.0
         self.episodes = 0
         """How many it has begun."""
 
@@ -60,6 +61,7 @@ class Game:
                 self._recover(error)
             else:
                 self.actions.append(action)
+                self._rewards += float(reward)
                 self.seen = self._stack(self.observation)
                 return float(reward), terminated, truncated, info
         raise RunError(f"{_ATTEMPTS} engines in a row were lost at the same step.")
@@ -71,15 +73,16 @@ class Game:
             "actions": np.asarray(self.actions).tolist(),
             "rng": self.rng.bit_generator.state,
             "digest": _digest(self.observation),
+            "rewards": self._rewards,
         }
 
     def restore(self, state: dict[str, Any]) -> bool:
-        """Say whether the environment came back to the very observation that it had."""
+        """Say whether the environment came back to the very observation that it had, by the same rewards."""
         self.seed, self.episodes = state["seed"], state["episodes"]
         self.actions = list(np.asarray(state["actions"], self.env.action_space.dtype))
         self.rng = np.random.default_rng()
         self.rng.bit_generator.state = state["rng"]
-        return self._replays_to(state["digest"])
+        return self._replays_to(state["digest"]) and self._rewards == state.get("rewards", self._rewards)
 
     def _recover(self, error: EngineError) -> None:
         _report(error)
@@ -94,10 +97,11 @@ class Game:
         if self._seeds_globally:
             _seed_global_generators(self.seed)
         self.observation, _ = self.env.reset(seed=self.seed)
-        self._stack = Stack(self._frames)
+        self._stack, self._rewards = Stack(self._frames), 0.0
         self.seen = self._stack(self.observation)
         for action in self.actions:
-            self.observation, _, terminated, truncated, _ = self.env.step(action)
+            self.observation, reward, terminated, truncated, _ = self.env.step(action)
+            self._rewards += float(reward)
             self.seen = self._stack(self.observation)
             if terminated or truncated:
                 return False

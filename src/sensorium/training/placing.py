@@ -1,6 +1,7 @@
 """Where runs are trained: on this machine, or on a cluster."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sensorium.agents.dqn import Replaying
 from sensorium.agents.tabular.base import Tabular
@@ -102,7 +103,7 @@ def train_all(jobs: Sequence[TrainJob], at_once: int, cluster: Cluster | None, q
     spread = [job for job in jobs if job.config.learner.cluster_cores]
     need = max((job.config.learner.useful_cores for job in spread), default=1)
     leaders_cores = max((job.config.run.cores for job in spread), default=1)  # For evaluation.
-    led = [TrainJob(job.folder, job.config.replace(cluster=cluster.address), job.label) for job in spread]
+    led = [replace(job, config=job.config.replace(cluster=cluster.address)) for job in spread]
     with showing(jobs, quiet) as display:
         outcomes = run_on_cluster(whole, cluster, display)
         outcomes += run_jobs(led, max(1, min(usable_cores() // leaders_cores, cluster.cores // need)), display)

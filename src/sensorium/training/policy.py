@@ -23,10 +23,12 @@ class Policy:
         self.behaviour = candidate.behaviour(model)
         self.predict = self.behaviour.predict
         self._task, self._greedy, self._rng = trained.task, greedy, np.random.default_rng(seed)
+        self._source = trained.config.source
         self.reset()
 
     def make_env(self, render_mode: str | None = None) -> Env:
         """The run's environment, with only the features that the agent needs in order to act."""
+        self._source.run_imports()  # Other files may have registered its name since.
         return self._task.build(render_mode)
 
     def reset(self) -> None:

@@ -14,8 +14,9 @@ from sensorium.agents.base import MOST_GAMES
 from sensorium.agents.tabular.base import Tabular
 from sensorium.agents.value_based import ValueBased
 from sensorium.doom.loading import DoomSettings
-from sensorium.envs import registration
-from sensorium.envs.loading import FROM_FILE, Source, find_env, run_import
+from sensorium.envs.imports import FROM_FILE, notice_edits
+from sensorium.envs.loading import Source, find_env
+from sensorium.envs.registration import Registration
 from sensorium.envs.task import Task
 from sensorium.errors import UserError, unknown
 from sensorium.networks.settings import NetworkSettings
@@ -96,14 +97,15 @@ def resolve_source(table: Mapping[str, Any], base: Path) -> Source:
     names = tuple(Path(name).name if name.endswith(".py") else name for name in imports)
     if len(set(names)) < len(names):
         raise UserError(f"imports has the same name twice: {', '.join(imports)}.")
-    for name in names:
-        run_import(files.get(name, name))
     env = str(table["env"]).strip()
-    if env.lower().endswith(".cfg"):
+    if is_map := env.lower().endswith(".cfg"):
         files[Path(env).name] = str(_full(env, base))
     files |= perception_models(table, base)
     doom = parse(DoomSettings, table.get("doom", {}), "doom")
-    return Source(Path(env).name if env.lower().endswith(".cfg") else find_env(env), doom, names, files)
+    source = Source(Path(env).name if is_map else env, doom, names, files)
+    notice_edits()
+    source.run_imports(base)
+    return dataclasses.replace(source, env=source.env if is_map else find_env(env)).with_places_of_modules()
 
 
 def source_of(env: str, settings: Mapping[str, Any]) -> Source:
@@ -119,6 +121,14 @@ def perception_models(table: Mapping[str, Any], base: Path) -> dict[str, str]:
     for file in files.values():
         PerceptionRecord.of_model(file)
     return {feature: str(file) for feature, file in files.items()}
+
+
+def models_for_playing(settings: Mapping[str, Any]) -> dict[str, str]:
+    """They are all that can be set for a finished run."""
+    table = override({}, settings)
+    for key in table.keys() - {"perception"}:
+        raise unknown("key", key, ["perception.labels", "perception.depth"])
+    return perception_models(table, Path.cwd())
 
 
 def resolve(table: Mapping[str, Any], base: Path, kept: Mapping[str, Any], offer: Offer | None = None) -> RunConfig:
@@ -179,8 +189,8 @@ def _with_modules_of(task: Task, source: Source) -> Source:
         )
     modules = (module for module in task.modules.values() if not module.startswith(FROM_FILE))
     imports = tuple(dict.fromkeys([*source.imports, *modules]))
-    registered_as = "" if source.is_doom or registration.importer_of(source.env) else registration.summary(source.env)
-    return dataclasses.replace(source, imports=imports, registered_as=registered_as)
+    registered_as = None if source.is_doom else Registration.of(source.env)
+    return dataclasses.replace(source, imports=imports, registered_as=registered_as).with_places_of_modules()
 
 
 def find_agent(name: str) -> str:

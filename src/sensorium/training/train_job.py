@@ -2,8 +2,8 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import filelock
@@ -11,6 +11,7 @@ import filelock
 from sensorium.envs import own_code, pictures
 from sensorium.errors import UserError
 from sensorium.features.predicted import Predicted
+from sensorium.storage.checkpoints import Checkpoints
 from sensorium.storage.files import remove_partial_files, write_atomically
 from sensorium.storage.perception import PerceptionRecord
 from sensorium.storage.run import RunFolder, RunRecord
@@ -26,6 +27,8 @@ class TrainJob:
     folder: RunFolder
     config: RunConfig
     label: str
+    code: Mapping[str, str] = field(default_factory=dict)
+    """The digests of the user's files when its study started."""
 
     @property
     def steps(self) -> int:
@@ -56,7 +59,13 @@ class TrainJob:
             earlier = self.earlier()
             if earlier and earlier.status == "done":
                 return None
+            self._check_code()
             remove_partial_files(self.folder.path)
+            if earlier and not earlier.steps and self.config.edited_since(earlier):
+                # The user has mended a crash. What the first evaluation and the scales saw is of the code before.
+                Checkpoints(self.folder).remove()
+                self.folder.picture_file.unlink(missing_ok=True)
+                earlier = None
             record = self._record_after(earlier)
             record.write(self.folder.record_file)
             seats = Seats(self.config.run.cores)
@@ -90,6 +99,11 @@ class TrainJob:
             yield
         finally:
             lock.release()
+
+    def _check_code(self) -> None:
+        for name, digest in own_code.digests(self.config.source, self.config.task).items():
+            if self.code.get(name, digest) != digest:
+                raise UserError(f"{name} has changed since the study started. Restore it, and run the study again.")
 
     def _record_after(self, earlier: RunRecord | None) -> RunRecord:
         record = self.config.record().with_files(self.config.source.files, self.folder.path)

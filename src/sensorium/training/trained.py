@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sensorium.agents.tabular.base import Tabular
+from sensorium.envs.imports import notice_edits
 from sensorium.errors import UserError
 from sensorium.features.predicted import Predicted
 from sensorium.layout import Arrays, counterparts
@@ -28,6 +29,7 @@ class Trained:
         if not folder.policy_file.is_file():
             state = "has no policy.safetensors" if record.status == "done" else f"is not finished ({record.status})"
             raise UserError(f"The run in {folder.path} {state}.")
+        notice_edits()
         self.folder, self.config = folder, RunConfig.of_run(folder).with_files(models or {})
         own = self.config.task
         if own.facts.map_sha256 != record.task.map_sha256:
@@ -36,6 +38,8 @@ class Trained:
         self._deployed = own.input.deployed()
         offered = self.config.source.task(input).input.deployed() if input else self._deployed
         self.task = self.config.source.playable(str(offered))
+        if input and self.task.objection and not own.objection:
+            raise UserError(self.task.objection)
         self._other_models = [
             digest[:8]
             for name, part in self.task.input.parts

@@ -1,12 +1,13 @@
 """The user's own maps, code and models, packed for a machine that does not have them."""
 
+import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from sensorium.doom.scenarios import STOCK, game_file, read_config
-from sensorium.envs import own_code
+from sensorium.envs import imports, own_code
 from sensorium.system import janitor
 from sensorium.training.config import RunConfig
 
@@ -24,7 +25,8 @@ class Bundle:
         """Of the code beside the user's imports, only the modules that were imported travel."""
         source = config.source
         files, roots = [Path(file) for file in source.files.values()], own_code.roots(source)
-        files += [file for file in own_code.imported_files() if any(map(file.is_relative_to, roots))]
+        files += [file for file in imports.own_modules().values() if any(map(file.is_relative_to, roots))]
+        files += imports.brought_by_files() if set(source.imports) - set(source.modules) else []
         if source.env in source.files:
             scenario = source.scenario()
             files += [scenario.map_file(), game_file(read_config(scenario.config))]
@@ -32,14 +34,21 @@ class Bundle:
         return cls(packed, roots, STOCK)
 
     def unpack(self, config: RunConfig) -> RunConfig:
-        """Into this process's private folder. Gives the config that points there."""
-        root = janitor.private_folder() / "files"
+        """Into this process's private folder, unless all is in place here. Gives the config that points there."""
+        # In its own place, code also finds the data files beside it.
+        in_place = all(_holds(path, content) for path, content in self.files.items())
 
         def moved(path: Path) -> Path:
-            return STOCK / path.name if path.parent == self.stock else root / path.relative_to(path.anchor)
+            if path.parent == self.stock:
+                return STOCK / path.name
+            return path if in_place else janitor.private_folder() / "files" / path.relative_to(path.anchor)
 
-        for path, content in self.files.items():
+        for path, content in () if in_place else self.files.items():
             moved(path).parent.mkdir(parents=True, exist_ok=True)
             moved(path).write_bytes(content)
         sys.path[:0] = [str(moved(folder)) for folder in self.search_path]
         return config.with_files({name: str(moved(Path(file))) for name, file in config.source.files.items()})
+
+
+def _holds(file: Path, content: bytes) -> bool:
+    return os.access(file, os.R_OK) and file.read_bytes() == content

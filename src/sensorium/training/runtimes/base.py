@@ -85,6 +85,8 @@ class Runtime:
     diagnostics: Sequence[str]
     stride: int
     """The fewest steps that `advance` can take."""
+    loses_at_a_stop = ""
+    """What a checkpoint lacks, if that bears on the result."""
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
@@ -94,6 +96,11 @@ class Runtime:
     def pids(self) -> list[int]:
         """Of the processes that should each have a core."""
         return self.crew.pids
+
+    @property
+    def shortest_turn(self) -> int:
+        """The fewest steps in which `advance` trains as it does in a long call."""
+        return self.stride
 
     @property
     def never_learned(self) -> bool:
@@ -119,7 +126,7 @@ class Runtime:
         self.steps, self.updates = checkpoint.state["steps"], checkpoint.state["updates"]
 
     def advance(self, limit: int) -> Yield:
-        """Train for a short while, and not past `limit` steps. How training is cut into calls changes nothing."""
+        """Train for a short while, and not past `limit` steps."""
         raise NotImplementedError
 
     def finish(self) -> Yield:
@@ -184,3 +191,10 @@ class NetworkRuntime(Runtime):
     def restore(self, checkpoint: Checkpoint) -> None:
         super().restore(checkpoint)
         self.trainee.load(checkpoint.tensors)
+
+
+class AsynchronousRuntime(NetworkRuntime):
+    @property
+    def shortest_turn(self) -> int:
+        """Or one member would do all the work, and none at the same time as another."""
+        return 4 * len(self.groups) * self.stride

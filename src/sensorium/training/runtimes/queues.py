@@ -14,7 +14,7 @@ from sensorium.system.team import shares
 from sensorium.training.experience import Experience, join
 from sensorium.training.objective import Objective, normalise_returns, to_device
 from sensorium.training.runtimes.balancer import Balancer
-from sensorium.training.runtimes.base import TURN_SECONDS, NetworkRuntime, Setup, Yield
+from sensorium.training.runtimes.base import TURN_SECONDS, AsynchronousRuntime, Setup, Yield
 from sensorium.training.runtimes.serving import Service
 
 _COUNTS = ("actors", "predictors", "trainers")
@@ -61,7 +61,7 @@ class TrainingQueue:
             self._check()
 
 
-class Queues(NetworkRuntime):
+class Queues(AsynchronousRuntime):
     """A process holds a group of actors and steps their games in turn. A process for each would only contend."""
 
     def __init__(self, setup: Setup) -> None:

@@ -14,7 +14,7 @@ from sensorium.system.team import shares
 from sensorium.training.actor import Actor
 from sensorium.training.models import Shape
 from sensorium.training.objective import Objective, normalise_returns, to_device
-from sensorium.training.runtimes.base import TURN_SECONDS, NetworkRuntime, Setup, Trainee, Yield
+from sensorium.training.runtimes.base import TURN_SECONDS, AsynchronousRuntime, Setup, Trainee, Yield
 
 
 class Tickets:
@@ -59,7 +59,7 @@ class ActorLearner(Actor):
         return result
 
 
-class SharedWeights(NetworkRuntime):
+class SharedWeights(AsynchronousRuntime):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         learner = setup.learner

@@ -18,6 +18,7 @@ from sensorium.returns import Floats
 from sensorium.training.actor import Actor
 from sensorium.training.cluster.bundle import Bundle
 from sensorium.training.config import RunConfig
+from sensorium.training.game import Game
 from sensorium.training.models import Shape
 from sensorium.training.objective import Objective, normalise_returns, pieces, to_device
 from sensorium.training.player import Episode
@@ -39,6 +40,7 @@ class Role:
     def set_up(self, config: RunConfig, bundle: Bundle, *details: Any) -> None:
         torch.set_num_threads(1)
         prepare_process()
+        Game.owns_process = True
         self._config = bundle.unpack(config)
         assert isinstance(config.learner, Gorila)
         self._settings, self._shape = config.learner, Shape.of(self._config)

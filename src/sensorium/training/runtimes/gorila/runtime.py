@@ -21,7 +21,7 @@ from sensorium.system.crew import MemberLostError
 from sensorium.system.patience import QUIET_WAIT_SECONDS
 from sensorium.system.team import shares
 from sensorium.training.cluster.bundle import Bundle
-from sensorium.training.runtimes.base import TURN_SECONDS, NetworkRuntime, Setup, Yield
+from sensorium.training.runtimes.base import TURN_SECONDS, AsynchronousRuntime, Setup, Yield
 from sensorium.training.runtimes.gorila.roles import Learning, ParameterServer, Playing, Remembering, Role
 
 _MOST_LOSSES_IN_A_ROW = 10
@@ -38,11 +38,13 @@ class _Member:
     stretch: Any = None
     synced: float = -math.inf
     """The run's steps when an actor last got weights."""
+    ordered: int = 0
+    """The updates that a learner has been asked for."""
     losses: int = 0
 
 
-class GorilaRuntime(NetworkRuntime):
-    """Its games and its replay are not saved: after a checkpoint they begin anew, and the replay warms up again."""
+class GorilaRuntime(AsynchronousRuntime):
+    loses_at_a_stop = "the games and the replay began anew, and there were no updates until it had warmed up again"
 
     def __init__(self, setup: Setup, session: contextlib.ExitStack) -> None:
         super().__init__(setup)
@@ -70,7 +72,7 @@ class GorilaRuntime(NetworkRuntime):
                 began = math.inf
         self._bundle = ray.put(Bundle.of(self.setup.config))
         self._began = self._played = self.steps
-        self._ordered, self._memory = 0, None
+        self._memory = None
         self._server, *self._chores = self._new(
             ParameterServer, None, self.model.export() | self.trainee.export(), self.updates
         )
@@ -97,15 +99,13 @@ class GorilaRuntime(NetworkRuntime):
         settings, result, deadline = self._settings, Yield(), time.monotonic() + 4 * TURN_SECONDS
         round_size = math.ceil(self.stride / settings.update_every)
         while True:
-            owed, on_time = (
-                settings.updates_due(self._played - self._began) - self._ordered,
-                time.monotonic() < deadline,
-            )
-            for learner in _idle(self._learners):
+            owed = settings.updates_due(self._played - self._began) - sum(each.ordered for each in self._learners)
+            on_time = time.monotonic() < deadline
+            for learner in sorted(_idle(self._learners), key=lambda learner: learner.ordered):
                 if owed > 0 and (on_time or self.steps + self.stride > limit):
                     count = min(owed, round_size)
                     learner.asked = learner.handle.learn.remote(count, self._played)
-                    owed, self._ordered = owed - count, self._ordered + count
+                    owed, learner.ordered = owed - count, learner.ordered + count
             # Play waits for learning, so that each step is learned from as often on any number of cores.
             for actor in sorted(_idle(self._actors), key=lambda actor: actor.synced):
                 if on_time and owed <= round_size * settings.learners and self.steps + self.stride <= limit:
