@@ -62,6 +62,13 @@ class Constant(gymnasium.Env):
         return np.ones(1, np.float32), 1.0, False, False, {}
 
 
+class Lottery(Constant):
+    """One step. Action 0 pays 0.1, and action 1 pays 1 in a fifth of its tries."""
+
+    def step(self, action):
+        return np.ones(1, np.float32), float(self.np_random.random() < 0.2) if action else 0.1, True, False, {}
+
+
 class Poisoned(Constant):
     def step(self, action):
         return np.ones(1, np.float32), float("nan"), False, False, {}
@@ -177,6 +184,7 @@ for kind in (
     Oracle,
     Corridor,
     Odd,
+    Lottery,
 ):
     gymnasium.register(f"{kind.__name__}-v0", kind, max_episode_steps=5)
 gymnasium.register("Endless-v0", Unrepeatable, max_episode_steps=997)

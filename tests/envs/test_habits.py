@@ -122,6 +122,18 @@ def test_actions_without_real_bounds_start_where_they_can_vary():
     assert means.tolist() == pytest.approx([0, 3, -5, 0], abs=0.1)
 
 
+def test_an_environment_cannot_change_the_action_that_is_kept_for_its_replay(make):
+    class Halving(Drawn):
+        def step(self, action):
+            action *= 0.5
+            return super().step(action)
+
+    env, action = make(registered(lambda: Halving(toys.box(1), lambda _: np.ones(1), toys.box(1)))), np.ones(1)
+    env.reset(seed=0)
+    env.step(action)
+    assert action == 1
+
+
 def corridor_with_a_matrix():
     env = toys.Corridor()
     env.P = np.full((4, 2, 4), 0.25)
@@ -229,6 +241,7 @@ def test_a_feature_that_no_encoder_fits_is_refused_before_training(options, mess
         ({"envs": "take_cover", "inputs": "map"}, "Write map:range=700"),
         ({"envs": HEALTH, "inputs": "gray:noise=0.5+predicted_labels"}, "made from a clean screen"),
         ({"envs": HEALTH, "inputs": "gray:delay=8+predicted_labels"}, "Write predicted_labels:delay=8"),
+        ({"envs": HEALTH, "inputs": "gray+depth:role=aux", "network.preset": "linear"}, "linear preset has none"),
         ({"envs": "CartPole-v1", "agents": "dqn", "steps": 2000, "dqn.warm_up": 5000}, "would never learn"),
     ],
 )

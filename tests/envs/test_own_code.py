@@ -6,19 +6,21 @@ import os
 import sys
 
 import gymnasium
+import numpy as np
 import pytest
 
 import sensorium
 from sensorium import RunError, UserError
+from sensorium.envs import registration
 from sensorium.storage.run import RunFolder
 from sensorium.storage.study import StudyFolder
 from sensorium.study.plan import Plan
 from sensorium.study.spec import load_spec
 from sensorium.training.cluster.bundle import Bundle
 from sensorium.training.placing import train_all
-from sensorium.training.resolving import resolve
+from sensorium.training.resolving import resolve, resolve_source
 
-pytestmark = pytest.mark.usefixtures("forked_workers")
+pytestmark = [pytest.mark.usefixtures("forked_workers"), pytest.mark.filterwarnings("ignore:.*Overriding environment")]
 TABLE = {"agent": "q_learning", "steps": 8, "cores": 1, "evaluation": {"episodes": 1, "every": 8}}
 PAYING = """
 import gymnasium, toys, {helper}
@@ -35,6 +37,7 @@ _seconds = itertools.count(10**9)
 def _own_folder_and_modules(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [folder for folder in sys.path if folder])
+    monkeypatch.setattr("sensorium.envs.imports._projects", {})
     yield
     forget_modules(tmp_path)
 
@@ -93,13 +96,54 @@ def test_an_edit_reaches_the_callers_own_process(tmp_path):
         assert pay_of(sensorium.make("Pay-v0", settings=project(tmp_path, pay))) == pay
 
 
-def test_a_neighbour_is_never_taken_for_another_of_its_name(tmp_path, monkeypatch):
+def test_a_neighbour_is_never_taken_for_another_of_its_name(tmp_path):
     easy, hard = project(tmp_path / "easy", 1), project(tmp_path / "hard", 100, "Hard-v0", "hard.py")
     with pytest.raises(UserError, match=r"hard\.py imports its neighbour params, but .*easy/params\.py"):
         sensorium.make("Hard-v0", settings={"imports": easy["imports"] + hard["imports"]})
     write(tmp_path / "scripts/params.py", "def pay(): return -7")
-    monkeypatch.syspath_prepend(tmp_path / "scripts")
-    assert train("run", easy) == 1
+    sys.path.insert(0, str(tmp_path / "scripts"))
+    with pytest.raises(UserError, match=r"scripts/params\.py has that name too"):
+        sensorium.make("Hard-v0", settings=hard)
+
+
+def test_a_neighbour_hides_no_library(tmp_path):
+    settings = project(tmp_path, 0)
+    write(tmp_path / "colorsys.py", "1 / 0")
+    write(tmp_path / "params.py", "from colorsys import ONE_THIRD\ndef pay(): return 3 * ONE_THIRD")
+    assert pay_of(sensorium.make("Pay-v0", settings=settings)) == 1
+
+
+@pytest.mark.parametrize("name", ["task.py", "task"])
+def test_projects_take_turns_and_are_edited_although_gymnasium_imports_their_class(name, tmp_path):
+    def pay_in(folder, pay=None):
+        if pay:
+            code = PAYING.format(env="World-v0", helper="os", kwargs={})
+            write(folder / "world.py", code.replace("os.pay()", pay))
+            write(folder / "task.py", "import gymnasium\ngymnasium.register('Pay-v0', 'world:Paying')")
+        return pay_of(resolve_source({"env": "Pay-v0", "imports": name}, folder).task(None).build(None))
+
+    assert [pay_in(tmp_path / "a", "1"), pay_in(tmp_path / "b", "2"), pay_in(tmp_path / "a")] == [1, 2, 1]
+    write(tmp_path / "a/world.py", (tmp_path / "b/world.py").read_text())
+    assert pay_in(tmp_path / "a") == 2
+
+
+def test_another_project_leaves_what_is_in_use_alone(tmp_path):
+    one = project(tmp_path / "one", "__import__('late').PAY")
+    write(tmp_path / "one/late.py", "PAY = 1")
+    env = sensorium.make("Pay-v0", settings=one)
+    assert pay_of(sensorium.make("Pay-v0", settings=project(tmp_path / "two", 2, helper="others"))) == 2
+    assert pay_of(env) == 1
+    assert type(sensorium.make("Pay-v0", settings=one).env.unwrapped) is type(env.env.unwrapped)
+
+
+def test_an_argument_may_round_differently_in_each_process():
+    def registered(numbers):
+        with registration.by_import("file.py"):
+            gymnasium.register("Pay-v0", "never:made", kwargs={"mix": numbers, "list": numbers[:5].tolist()})
+        return registration.Registration.of("Pay-v0")
+
+    numbers = np.random.default_rng(0).normal(size=40_000)
+    assert registered(numbers) == registered(numbers * (1 + 1e-14)) != registered(np.r_[numbers[:5], numbers[:4:-1]])
 
 
 def test_a_package_beside_the_study_is_found_also_when_its_run_is_opened_elsewhere(tmp_path, monkeypatch):

@@ -43,6 +43,15 @@ def test_a_reward_on_the_last_step_only_is_learned(agent, cores, settings):
     assert score(configure("LastStep-v0", agent, 8011, cores, **settings)) > 0.9
 
 
+@pytest.mark.parametrize(("agent", "settings"), [("dqn", QUICK), ("async_q", {"target_every": 100, "lookahead": 4})])
+def test_a_rare_reward_counts_in_full(agent, settings):
+    assert score(configure("Lottery-v0", agent, 6000, **settings), 400) > 0.15
+
+
+def test_one_step_actor_critic_learns():
+    assert score(configure("LastStep-v0", "a2c", 2000, envs=1, rollout=1)) > 0.9
+
+
 def test_cores_that_each_keep_a_replay_learn_from_images():
     assert score(configure("Lights-v0", "dqn", 3000, 2, network={"hidden": 32}, **QUICK)) > 0.9
 

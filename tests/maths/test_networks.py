@@ -50,6 +50,16 @@ def test_the_convolution_over_blocks_is_the_8_by_8_one(shape, dtype):
     )
 
 
+def test_an_offset_changes_nothing_in_an_image_of_floats():
+    layout = {"image": Slot("image", spaces.Box(0, 1, (1, 24, 24)))}
+    images, outputs = 0.02 * samples(layout, 20)["image"], []
+    for offset in (0, 0.98):
+        network = network_for(layout)
+        network.calibrate(seen := {"image": images + np.float32(offset)})
+        outputs.append(network.actor(tensors(seen)))
+    torch.testing.assert_close(*outputs, atol=1e-3, rtol=0)
+
+
 def test_the_2017_network_has_the_protocols_size():
     count = Weights(network_for(Source(HEALTH).task("gray").layout, preset="2017")).count
     assert count == (16 * 64 + 16) + (32 * 16 * 16 + 32) + (1536 * 1024 + 1024) + 1025 * 8 + 1025

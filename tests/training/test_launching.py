@@ -54,3 +54,19 @@ def test_a_launcher_that_is_still_importing_ends_with_its_command(tmp_path, monk
     launcher.begin(Look(), last=True)
     launching.end([launcher], seconds=60)
     assert launcher.process.returncode == 0
+
+
+@dataclass(frozen=True)
+class Where(SideJob):
+    label: str = "where"
+
+    def run(self, channel):
+        return Path.cwd(), os.environ.get("SET_BY_AN_IMPORT")
+
+
+@pytest.mark.usefixtures("forked_workers")
+def test_a_launcher_with_a_head_start_catches_up_with_its_command(tmp_path, monkeypatch):
+    with launching.head_start():
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setenv("SET_BY_AN_IMPORT", "7")
+        assert run_with_display([Where()], 1, quiet=True)[0].result == (tmp_path, "7")

@@ -32,6 +32,13 @@ def test_a_schedule_that_starts_at_zero_stays_there(agent, key):
     assert getattr(configure(HEALTH, agent, **{key: 0}).learner, f"final_{key}") == 0
 
 
+def test_defaults_follow_from_settings_however_these_are_given():
+    assert configure(HEALTH, "ppo", entropy=".001").learner.final_entropy == 0.001
+    assert configure("CartPole-v1", "dqn", preset="2015").network.width == 512
+    errors = [configure("CartPole-v1", "dqn", normalise_returns=switch).learner.error for switch in ("yes", "False")]
+    assert errors == ["squared", "huber"]
+
+
 def test_only_the_small_network_on_doom_starts_with_small_weights():
     configs = [configure(HEALTH, "ppo"), configure(HEALTH, "ppo", network={"preset": "nature"})]
     configs += [configure(HEALTH, "dqn", preset="2015"), configure("CartPole-v1", "dqn")]

@@ -1,5 +1,6 @@
 """Any Gymnasium environment, with the keys of its observation as inputs."""
 
+import copy
 import functools
 import operator
 import re
@@ -62,8 +63,8 @@ class GymEnv(gymnasium.Env[Arrays, Any]):
         return self._convert(observation), info
 
     def step(self, action: Any) -> tuple[Arrays, SupportsFloat, bool, bool, dict[str, Any]]:
-        if self._first_action is not None:
-            action = int(action) + self._first_action
+        # A copy, since an environment may change its action in place, and a game keeps each for a replay.
+        action = copy.copy(action) if self._first_action is None else int(action) + self._first_action
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._score += float(reward)
         if terminated or truncated:

@@ -1,155 +1,174 @@
-"""Running the user's imports, so that the caller's process has what a run's fresh one would."""
+"""Running the user's imports, so that the caller's process has what a run's fresh one would.
+
+One process may meet several projects that use the same names, and edits to them. Objects from before may still be in
+use, so a project is forgotten only for one of those two reasons.
+"""
 
 import contextlib
-import functools
 import importlib
-import importlib.metadata
 import importlib.util
-import os
-import re
 import sys
-import sysconfig
-import warnings
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib.machinery import PathFinder
 from pathlib import Path
+from typing import Any, ClassVar
+
+import gymnasium
 
 from sensorium.envs import registration
+from sensorium.envs.own_modules import own_modules, root_of
 from sensorium.errors import UserError, describe
+from sensorium.features.base import Feature
 
 FROM_FILE = "user_code_"
 """How the names of modules begin that were imported by their path."""
-_NOT_THE_USERS = (sysconfig.get_path("stdlib") + os.sep, str(Path(__file__).parents[1]) + os.sep)
+_REGISTRIES: tuple[dict[str, Any], ...] = (gymnasium.registry, Feature.registry)
 
 
 @dataclass
-class _InForce:
-    """The files that were imported last, and what they brought."""
+class _Imported:
+    """What a file brought."""
 
-    files: tuple[str, ...] = ()
-    has_forerunner: bool = False
-    done: set[Path] = field(default_factory=set)
-    modules: set[str] = field(default_factory=set)
-    stamps: dict[Path, tuple[int, int] | None] = field(default_factory=dict)
-    folders: list[str] = field(default_factory=list)
+    modules: list[Path]
+    entries: list[tuple[dict[str, Any], str, object]]
+    """Its environments and features, each with its registry and its name."""
 
 
-_in_force = _InForce()
+@dataclass
+class Project:
+    """A folder that imports are run from."""
 
+    folder: Path
+    not_ours: set[str]
+    """Modules that the caller had imported already."""
+    is_on_callers_path: bool
+    stamps: dict[Path, tuple[int, int]] = field(default_factory=dict)
 
-def make_way_for(files: tuple[str, ...]) -> None:
-    """Forget any other files than these, and their neighbours. They may have used the same names."""
-    global _in_force
-    if files and files != _in_force.files:
-        for name in _in_force.modules:
-            sys.modules.pop(name, None)
-        sys.path[:] = [folder for folder in sys.path if folder not in _in_force.folders]
+    stay: ClassVar[bool] = False
+    """Nothing is ever forgotten, as in a run's own process."""
+
+    def modules(self, own: dict[str, Path]) -> dict[str, Path]:
+        ours = ((name, file) for name, file in own.items() if name not in self.not_ours and file.suffix == ".py")
+        return {name: file for name, file in ours if root_of(name, file) == self.folder}
+
+    def forget(self) -> None:
+        for name in self.modules(own_modules()):
+            del sys.modules[name]
+        self.stamps.clear()
         importlib.invalidate_caches()
-        _in_force = _InForce(files, has_forerunner=bool(_in_force.modules))
+
+
+_projects: dict[Path, Project] = {}
+_imported: dict[Path, _Imported] = {}
+
+
+def enter(folders: Sequence[Path]) -> None:
+    """Let imports find what is in these folders, after all that Python finds itself and before earlier projects."""
+    if not folders:
+        return
+    own = own_modules()
+    for folder in (folder for folder in folders if folder not in _projects):
+        callers = {name for name, file in own.items() if root_of(name, file) == folder}
+        _projects[folder] = Project(folder, callers, str(folder) in sys.path)
+    others = [project for project in _projects.values() if project.folder not in folders]
+    for project in () if Project.stay else others:
+        if any(holds(folder, name) for name in project.modules(own) for folder in folders):
+            project.forget()
+    in_order = dict.fromkeys([*folders, *_projects])
+    added = [str(folder) for folder in in_order if not _projects[folder].is_on_callers_path]
+    sys.path[:] = [*(entry for entry in sys.path if entry not in added), *added]
+
+
+def watch() -> list[Project]:
+    """Note the files that are new, and give the projects in which one has changed since."""
+    own, edited = own_modules() if _projects and not Project.stay else {}, []
+    for project in _projects.values():
+        stamps = {file: (file.stat().st_mtime_ns, file.stat().st_size) for file in project.modules(own).values()}
+        project.stamps = stamps | project.stamps
+        edited += [project] * any(project.stamps[file] != stamp for file, stamp in stamps.items())
+    return edited
 
 
 def notice_edits() -> None:
-    """Have edited files imported anew. A run's own process never calls this in mid-run."""
-    if any(_stamp(file) != stamp for file, stamp in _in_force.stamps.items()):
-        _in_force.files = ()
+    """Have edited projects imported anew."""
+    for project in watch():
+        project.forget()
 
 
-def import_file(file: Path) -> None:
-    """By its full path, after `make_way_for`."""
-    if file in _in_force.done:
-        return
-    if not file.is_file():
-        raise UserError(f"imports names {file}, which does not exist.")
-    spec = importlib.util.spec_from_file_location(f"{FROM_FILE}{zlib.crc32(bytes(file))}", file)
-    assert spec is not None
-    assert spec.loader is not None
-    hint = " A file in a package is named as a module, such as my_package.task." * file.with_stem("__init__").exists()
-    with _among_its_neighbours(file), _importing(str(file), hint):
-        sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
-        with _replacing() if _in_force.has_forerunner else contextlib.nullcontext():
-            spec.loader.exec_module(module)
-    _in_force.done.add(file)
+def holds(folder: Path, module: str) -> bool:
+    spec = PathFinder.find_spec(module.partition(".")[0], [str(folder)])
+    return spec is not None and (spec.has_location or "." in module)
 
 
-def import_module(name: str, fallback: Path | None = None) -> None:
-    """`fallback` is a folder to look in if Python does not find it."""
-    top = name.partition(".")[0]
+def import_module(name: str) -> None:
     with _importing(name):
-        if fallback and top not in sys.modules and importlib.util.find_spec(top) is None:
-            sys.path += [str(fallback)] * bool(PathFinder.find_spec(top, [str(fallback)]))
         importlib.import_module(name)
 
 
-def brought_by_files() -> list[Path]:
-    """The user's modules that those files imported, wherever they lie."""
-    return list(_in_force.stamps)
+def import_file(file: Path) -> None:
+    """By its full path, once its folder is entered."""
+    name = f"{FROM_FILE}{zlib.crc32(bytes(file))}"
+    if name in sys.modules:
+        _reinstate(file)
+        return
+    if not file.is_file():
+        raise UserError(f"imports names {file}, which does not exist.")
+    spec = importlib.util.spec_from_file_location(name, file)
+    assert spec is not None
+    assert spec.loader is not None
+    hint = " A file in a package is named as a module, such as my_package.task." * file.with_stem("__init__").exists()
+    before, registered = own_modules(), [dict(registry) for registry in _REGISTRIES]
+    try:
+        with _beside_its_neighbours(file), _importing(str(file), hint):
+            sys.modules[name] = module = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+    except BaseException:
+        sys.modules.pop(name, None)
+        _projects[file.parent].forget()  # The user may now mend any of them.
+        raise
+    _imported[file] = _Imported(
+        [own for module, own in own_modules().items() if module not in before],
+        [
+            (registry, key, value)
+            for registry, earlier in zip(_REGISTRIES, registered, strict=True)
+            for key, value in registry.items()
+            if earlier.get(key) is not value
+        ],
+    )
 
 
-def own_modules() -> dict[str, Path]:
-    """What this process has imported, apart from its script and all that is installed."""
-    return {name: file for name in sys.modules.keys() - {"__main__", "__mp_main__"} if (file := own_file_of(name))}
+def brought_by(file: Path) -> list[Path]:
+    """The user's modules that it imported, wherever they lie."""
+    return _imported[file].modules if file in _imported else []
 
 
-def own_file_of(module: str) -> Path | None:
-    # Not `getattr`, to which some lazy modules answer by importing more.
-    name = vars(sys.modules[module]).get("__file__") if hasattr(sys.modules.get(module), "__dict__") else None
-    if not isinstance(name, str) or name.startswith(_NOT_THE_USERS) or re.search("/(site|dist)-packages/", name):
-        return None
-    file = Path(name).absolute()
-    root = root_of(module, file)
-    return file if file.is_file() and file.relative_to(root).parts[0] not in _installed_in(root) else None
-
-
-def root_of(module: str, file: Path) -> Path:
-    """The folder from which an import finds it."""
-    return file.parents[min(module.count(".") + (file.name == "__init__.py"), len(file.parents) - 1)]
-
-
-@functools.cache
-def _installed_in(folder: Path) -> set[str]:
-    records = (importlib.metadata.Distribution.at(path).files for path in folder.glob("*.dist-info"))
-    return {file.parts[0] for record in records for file in record or ()}
+def _reinstate(file: Path) -> None:
+    """Other files may have taken its names since."""
+    by_files = {id(value) for imported in _imported.values() for _, _, value in imported.entries}
+    for registry, key, value in _imported[file].entries if file in _imported else ():
+        if id(registry.get(key)) in by_files:
+            registry[key] = value
 
 
 @contextlib.contextmanager
-def _among_its_neighbours(file: Path) -> Iterator[None]:
-    """Meanwhile they come first, as a script's do. Afterwards they come last, and hide no library."""
-    folder, before = str(file.parent), own_modules()
-    rivals = {
-        name: sys.modules.pop(name)
-        for name, other in before.items()
-        if root_of(name, other).resolve() != file.parent and _is_in(folder, name.partition(".")[0])
-    }
-    sys.path.insert(0, folder)
+def _beside_its_neighbours(file: Path) -> Iterator[None]:
+    """Refuses an import that means a neighbour, but gets another module of the user's."""
+
+    def rivals() -> dict[str, Path]:
+        elsewhere = {name: own for name, own in own_modules().items() if root_of(name, own).resolve() != file.parent}
+        return {name: own for name, own in elsewhere.items() if name != file.stem and holds(file.parent, name)}
+
+    # Only a module that is not loaded shows whether the file asks for it.
+    earlier = rivals()
+    hidden = {name: sys.modules.pop(name) for name in earlier}
     try:
         yield
-        for name in sorted(rivals.keys() & sys.modules.keys()):
-            raise UserError(
-                f"{file} imports its neighbour {name}, but {before[name]} has that name already. Rename one."
-            )
+        for name, other in sorted((rivals() | {name: earlier[name] for name in earlier.keys() & sys.modules}).items()):
+            raise UserError(f"{file} imports its neighbour {name}, but {other} has that name too. Rename one.")
     finally:
-        sys.modules.update(rivals)
-        with contextlib.suppress(ValueError):
-            sys.path.remove(folder)
-        if folder not in sys.path:
-            sys.path.append(folder)
-            _in_force.folders.append(folder)
-        brought = {name: own for name, own in own_modules().items() if name not in before}
-        _in_force.modules |= brought.keys()
-        _in_force.stamps |= {own: _stamp(own) for own in brought.values()}
-
-
-@contextlib.contextmanager
-def _replacing() -> Iterator[None]:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*Overriding environment")
-        yield
-
-
-def _is_in(folder: str, module: str) -> bool:
-    return (spec := PathFinder.find_spec(module, [folder])) is not None and spec.has_location
+        sys.modules.update(hidden)
 
 
 @contextlib.contextmanager
@@ -158,10 +177,5 @@ def _importing(target: str, hint: str = "") -> Iterator[None]:
         with registration.by_import(target):
             yield
     except Exception as error:
-        raise UserError(
-            f"Importing {target} failed. {describe(error)}{hint * isinstance(error, ImportError)}"
-        ) from error
-
-
-def _stamp(file: Path) -> tuple[int, int] | None:
-    return (file.stat().st_mtime_ns, file.stat().st_size) if file.is_file() else None
+        hint *= isinstance(error, ImportError)
+        raise UserError(f"Importing {target} failed. {describe(error)}{hint}") from error

@@ -12,6 +12,7 @@ from sensorium.doom.scenarios import Scenario
 from sensorium.envs import atari, imports, registration
 from sensorium.envs.doom import doom_task
 from sensorium.envs.gym import gym_task
+from sensorium.envs.own_modules import own_file_of, root_of
 from sensorium.envs.task import Task
 from sensorium.errors import UserError, unknown
 from sensorium.features.base import Feature
@@ -55,23 +56,29 @@ class Source:
 
     def run_imports(self, base: Path | None = None) -> None:
         """A module that Python does not find is looked for where it once lay, or in `base`."""
-        files = tuple(self.files[name] for name in self.imports if name.endswith(".py"))
-        imports.make_way_for(files)
+        files = {name: Path(self.files[name]) for name in self.imports if name.endswith(".py")}
+        homes = {
+            name: root_of(name, Path(file)) if (file := self.files.get(_MODULE + name)) else base
+            for name in self.modules
+        }
+        found = [home for name, home in homes.items() if home and imports.holds(home, name)]
+        imports.enter([*(file.parent for file in files.values()), *found])
         for name in dict.fromkeys([*self.imports, *self.modules]):
-            if name.endswith(".py"):
-                imports.import_file(Path(self.files[name]))
+            if name in files:
+                imports.import_file(files[name])
             else:
-                file = self.files.get(_MODULE + name)
-                imports.import_module(name, imports.root_of(name, Path(file)) if file else base)
+                imports.import_module(name)
+        imports.watch()
 
     def with_places_of_modules(self) -> Self:
-        places = {_MODULE + name: str(file) for name in self.modules if (file := imports.own_file_of(name))}
+        places = {_MODULE + name: str(file) for name in self.modules if (file := own_file_of(name))}
         return replace(self, files={**self.files, **places})
 
     def task(self, text: str | None) -> Task:
         self.run_imports()
         if not self.is_doom:
             task = gym_task(self.env, text)
+            imports.watch()  # Making it may have imported more.
             if self.registered_as:
                 self.registered_as.check(self.env)
             return task

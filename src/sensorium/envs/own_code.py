@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from sensorium.envs import registration
-from sensorium.envs.imports import own_file_of, own_modules, root_of
 from sensorium.envs.loading import Source
+from sensorium.envs.own_modules import own_file_of, own_modules, root_of
 from sensorium.envs.task import Task
 from sensorium.storage.files import sha256
 

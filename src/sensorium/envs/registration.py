@@ -76,7 +76,13 @@ def _data(value: object) -> object:
         return [_data(part) for part in value.values()]
     if isinstance(value, list | tuple):
         return [part if isinstance(part, str | int) else _data(part) for part in value]
-    return value if isinstance(value, float | np.ndarray | np.generic) else None
+    if not isinstance(value, float | np.ndarray | np.generic):
+        return None
+    if (numbers := np.ravel(value)).dtype.kind != "f":
+        return value
+    # Roughly, since linear algebra rounds by the count of threads.
+    sums = np.random.default_rng(0).normal(size=(2, len(numbers))) @ np.where(np.isfinite(numbers), numbers, 0)
+    return [f"{weighted:.3g}" for weighted in sums]
 
 
 def _plain(value: object) -> object:

@@ -12,7 +12,7 @@ from sensorium.layout import Arrays, Slot
 from sensorium.networks.convolution import Strided
 from sensorium.networks.layers import Dense
 from sensorium.networks.scaling import Scale, TailStretch
-from sensorium.networks.settings import PRESETS, Convolution, NetworkSettings, Preset
+from sensorium.networks.settings import PRESETS, Convolution, NetworkSettings
 
 Activation = Callable[[Tensor], Tensor]
 ACTIVATIONS: dict[str, Activation] = {
@@ -55,8 +55,9 @@ class Images(Encoder):
     mean: Tensor
     factor: Tensor
 
-    def __init__(self, scales: Mapping[str, Scale], preset: Preset, activate: Activation, stretch: bool) -> None:
+    def __init__(self, scales: Mapping[str, Scale], settings: NetworkSettings) -> None:
         super().__init__()
+        preset, activate = PRESETS[settings.preset], ACTIVATIONS[settings.activation]
         convolutions = preset.convolutions
         self.keys, self._scales, self._activate = list(scales), list(scales.values()), activate
         first, *others = convolutions
@@ -79,7 +80,10 @@ class Images(Encoder):
         self.register_buffer("mean", self._by_block("mean"))
         self.register_buffer("factor", self._by_block("factor"))
         shaded = not all(scale.slot.binary for scale in self._scales)
+        stretch = settings.stretched and settings.normalise_inputs
         self.stretch = TailStretch(channels, block**2) if stretch and shaded else None
+        # A byte's scale has a floor, which keeps black within reach. Another 0 may lie hundreds of deviations away.
+        self._pads_with_mean = settings.padding == "mean" and not self._scales[0].is_bytes
 
     def calibrate(self, samples: Arrays) -> None:
         """Lays the scales out once. Each operation counts, since after the engines' turn the cache is cold."""
@@ -95,9 +99,11 @@ class Images(Encoder):
                 self.stretch.fit(channel, plane)
 
     def forward(self, dtype: torch.dtype, *images: Tensor) -> Tensor:
-        x = self._blocks(torch.constant_pad_nd(torch.cat(images, 1) if len(images) > 1 else images[0], self._padding))
         # In float32, since the last axis is too short to fill a vector of bfloat16, whose scalar code is very slow.
-        x = x.float().sub_(self.mean).mul_(self.factor)
+        if self._pads_with_mean:
+            x = self._blocks([scale.forward(image.float()) for scale, image in zip(self._scales, images, strict=True)])
+        else:
+            x = self._blocks(images).float().sub_(self.mean).mul_(self.factor)
         x = (x if self.stretch is None else self.stretch.forward(x)).to(dtype).permute(0, 3, 1, 2)
         for layer, block in self._layers:
             x = self._activate(layer.forward(x))
@@ -105,8 +111,9 @@ class Images(Encoder):
                 x = block.forward(x)
         return x.permute(0, 2, 3, 1).flatten(1)
 
-    def _blocks(self, x: Tensor) -> Tensor:
-        """[batch, rows, columns, channel × row in the block × column in the block]."""
+    def _blocks(self, images: Sequence[Tensor]) -> Tensor:
+        """Padded with zeros, as [batch, rows, columns, channel × row in the block × column in the block]."""
+        x = torch.constant_pad_nd(torch.cat([*images], 1) if len(images) > 1 else images[0], self._padding)
         dtype, (batch, channels, height, width), block = x.dtype, x.shape, self._block
         if x.element_size() * block == 4:
             x = x.view(torch.int32)  # Moves four pixels at a time.
@@ -231,8 +238,7 @@ def _encoders(scales: Mapping[str, Scale], settings: NetworkSettings) -> list[En
             others.append(Rows(key, scale, activate))
         else:
             others.append(Vector(key, scale, min(settings.width, 256), activate))
-    stretch = settings.stretched and settings.normalise_inputs
-    return [*(Images(stack, preset, activate, stretch) for stack in stacks.values()), *others]
+    return [*(Images(stack, settings) for stack in stacks.values()), *others]
 
 
 def _output_area(slot: Slot, convolutions: Sequence[Convolution]) -> int:

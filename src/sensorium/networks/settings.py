@@ -49,6 +49,8 @@ class NetworkSettings(Settings):
     """By the mean and deviation of each channel in random play. Otherwise images are divided by 255."""
     stretch_tails: bool | None = None
     """Of normalised images; by default as the preset has it."""
+    padding: Literal["mean", "zeros"] = "mean"
+    """Of images that are not bytes."""
     initial_gain: float = Field(default=1, gt=0, le=100)
     """The first weights below the heads have this deviation, over the root of their count of inputs."""
     aux_weight: float = Field(default=1, ge=0)

@@ -22,7 +22,7 @@ UNTRAINED = "The budget ended before the first update, so the agent is untrained
 CHECKPOINTS, CHECKPOINT_PARTS = "checkpoint-*.safetensors", "checkpoint.*.safetensors"
 _ADDED_SETTINGS: dict[str, dict[str, Any]] = {
     "doom": {"own_kills": False},
-    "network": {"frames": 1, "stretch_tails": False, "initial_gain": 1.0},
+    "network": {"frames": 1, "stretch_tails": False, "initial_gain": 1.0, "padding": "zeros"},
     "ppo": {"optimizer": "adam", "reward_clip": 0.0, "value_trace": None},
     "ga3c": {"optimizer": "adam", "reward_clip": 0.0, "normalise_returns": False, "balance": False},
 }

@@ -1,6 +1,7 @@
 """What passes between a command and the worker process that does a job for it."""
 
 import contextlib
+import os
 import signal
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -23,6 +24,24 @@ class Outcome:
     status: Literal["done", "failed", "interrupted", "busy"]
     result: Any = None
     """What the job returned, or why it failed."""
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """As the command has them when it hands over a job. The user's imports may have changed them since its start."""
+
+    log_file: Path | None
+    folder: Path
+    variables: dict[str, str]
+
+    def take(self) -> None:
+        os.chdir(self.folder)
+        os.environ.clear()
+        os.environ.update(self.variables)
+        if self.log_file:
+            with self.log_file.open("ab") as log:
+                os.dup2(log.fileno(), 1)
+                os.dup2(log.fileno(), 2)
 
 
 class StopRequestedError(Exception):

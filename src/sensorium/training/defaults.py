@@ -1,7 +1,10 @@
 """The settings that a user leaves out. They depend on the learner and the environment, and never on the input."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
+
+from pydantic import TypeAdapter
 
 from sensorium.agents import AGENTS
 from sensorium.agents.actor_critic import ActorCritic
@@ -11,6 +14,7 @@ from sensorium.settings import Table, flatten, override
 
 _ATARI = {"reward_clip": 1, "network.frames": 4, "network.stretch_tails": False}
 _SMALL_FOR_VECTORS = {"network.hidden": 64}
+_SWITCH = TypeAdapter(bool)
 _RATES = ("learning_rate", "final_learning_rate")
 _FALLING = ("learning_rate", "entropy", "exploration")
 """Each goes to its `final_` setting over the budget, which by default is never the higher."""
@@ -35,7 +39,6 @@ def defaults(agent: str, task: Task, steps: int, chosen: Mapping[str, Any]) -> T
     if issubclass(kind, NetworkLearner):
         own |= _ATARI if "atari" in task.families else {}
         own |= {"network.separate_critic": issubclass(kind, ActorCritic) and not task.visual}
-        own |= _SMALL_FOR_VECTORS if not task.visual and _word(flat, "network.preset") in ("", "small") else {}
     for family in task.families:
         if family not in ("restartable", "certain") or flat.get(f"{agent}.exploring_starts") is not False:
             own |= kind.defaults.get(family, {})
@@ -44,9 +47,14 @@ def defaults(agent: str, task: Task, steps: int, chosen: Mapping[str, Any]) -> T
     own |= kind.presets.get(_word(flat, f"{agent}.preset"), {})
     if _word(own | flat, "network.preset") not in ("", "small"):
         own.pop("network.initial_gain", None)  # Without layer norm, a small gain shrinks the signal at every layer.
+    elif issubclass(kind, NetworkLearner) and not task.visual:
+        own = _SMALL_FOR_VECTORS | own
+    if "error" in own and _is_on(flat.get(f"{agent}.normalise_returns", own["normalise_returns"])):
+        own["error"] = "squared"  # Huber's limit would be one deviation, and make rare rewards count too little.
     for key in _FALLING:
-        if f"final_{key}" in own and isinstance(first := flat.get(f"{agent}.{key}"), int | float):
-            own[f"final_{key}"] = max(0, min(own[f"final_{key}"], float(first)))
+        if f"final_{key}" in own and f"{agent}.{key}" in flat:
+            with contextlib.suppress(TypeError, ValueError):  # The check of the settings names the mistake.
+                own[f"final_{key}"] = max(0, min(own[f"final_{key}"], float(flat[f"{agent}.{key}"])))
     if "warm_up" in own:
         own["warm_up"] = min(own["warm_up"], int(_MOST_WARM_UP * steps))
     return override({}, _dotted(agent, own))
@@ -62,12 +70,19 @@ def followers(key: str) -> list[str]:
     if kind := AGENTS.get(table):
         own = {
             "optimizer": list(_RATES),
+            "normalise_returns": ["error"] if "error" in kind.model_fields else [],
             **{key: [f"final_{key}"] for key in _FALLING},
             "preset": [key for preset in kind.presets.values() for key in preset],
             "exploring_starts": [key for key in kind.defaults.get("restartable", {}) if key != name],
         }
         direct = list(_dotted(table, dict.fromkeys(own.get(name, ()))))
     return [*direct, *(further for follower in direct for further in followers(follower))]
+
+
+def _is_on(switch: object) -> bool:
+    with contextlib.suppress(ValueError):
+        return _SWITCH.validate_python(switch)
+    return False
 
 
 def _word(settings: Mapping[str, Any], key: str) -> str:

@@ -28,13 +28,14 @@ def main(descriptor: int) -> NoReturn:
         with contextlib.suppress(Exception):  # The job then meets the same error, and reports it.
             importlib.import_module("sensorium.training.driver")
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # The command waits for this process while its worker saves.
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     while True:
         try:
-            log_file, last = line.recv()
+            surroundings, last = line.recv()
         except EOFError, OSError:
             os._exit(0)
         if last or not (worker := os.fork()):
-            work(line, log_file)
+            work(line, surroundings)
             os._exit(0 if last else _ANSWERED)  # Threads of the runtime are still waiting for work.
         # Any other worker may have left half a message on the line.
         if (status := os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])) != _ANSWERED:

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from sensorium.training.channel import Job, Outcome, Progress
+from sensorium.training.channel import Job, Outcome, Progress, Surroundings
 
 GRACE_SECONDS = 8
 _ENVIRONMENT = {
@@ -54,9 +54,9 @@ class Launcher:
 
     def begin(self, job: Job, last: bool) -> None:
         """For its `last` job the launcher becomes the worker, which spares the memory of a process."""
-        self.takes_more, log_file = not last, job.log_file
+        self.takes_more, surroundings = not last, Surroundings(job.log_file, Path.cwd(), worker_environment())
         with contextlib.suppress(OSError):  # If it has died already, reading the line says so.
-            self.line.send((log_file, last))
+            self.line.send((surroundings, last))
             self.line.send(job)
 
     def receive(self) -> Progress | Outcome:

@@ -35,6 +35,8 @@ def check_new_run(config: RunConfig) -> None:
     if isinstance(learner := config.learner, Replaying) and learner.warm_up >= config.run.steps:
         agent, steps = config.run.agent, config.run.steps
         raise UserError(f"{agent}.warm_up is {learner.warm_up:,}, so a run of {steps:,} steps would never learn.")
+    if config.network.preset == "linear" and any(slot.role == "aux" for slot in config.task.layout.values()):
+        raise UserError("role=aux shapes the layers below the heads, and the linear preset has none.")
 
 
 def check_place(config: RunConfig, cluster: Cluster | None) -> None:

@@ -6,43 +6,40 @@ import threading
 import time
 import traceback
 from multiprocessing.connection import Connection
-from pathlib import Path
 
 import numpy as np
 
 from sensorium.doom.engine import Engine
+from sensorium.envs.imports import Project
 from sensorium.errors import UserError, describe
 from sensorium.system import janitor
 from sensorium.system.crew import MemberLostError
-from sensorium.training.channel import BusyError, Channel, Outcome, StopRequestedError
+from sensorium.training.channel import BusyError, Channel, Outcome, StopRequestedError, Surroundings
 from sensorium.training.game import Game
 
 _SECONDS_TO_SAVE = 6
 
 
-def work(line: Connection, log_file: Path | None) -> None:
+def work(line: Connection, surroundings: Surroundings) -> None:
     """Take a job from the line, and send its outcome."""
     # The command learns of this process's death from the end of the line, so no child may hold it open.
     os.register_at_fork(after_in_child=line.close)
     channel = Channel(line)
-    Game.owns_process = True
+    Game.owns_process = Project.stay = True
     Engine.last_resort = lambda: os._exit(1)  # The command then starts the job again.
     with contextlib.suppress(AttributeError, OSError):
         # An engine that wakes then lets its caller run on until it waits, which saves two switches a tic.
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    outcome = _outcome(line, log_file, channel)
+    outcome = _outcome(line, surroundings, channel)
     janitor.dismiss()
     channel.send(outcome)
 
 
-def _outcome(line: Connection, log_file: Path | None, channel: Channel) -> Outcome:
+def _outcome(line: Connection, surroundings: Surroundings, channel: Channel) -> Outcome:
     try:
         job = line.recv()
         threading.Thread(target=_end_soon_after_the_command, args=(line,), daemon=True).start()
-        if log_file:
-            with log_file.open("ab") as log:
-                os.dup2(log.fileno(), 1)
-                os.dup2(log.fileno(), 2)
+        surroundings.take()
         _renew_global_generators()
         return Outcome("done", job.run(channel))
     except StopRequestedError:

@@ -8,6 +8,7 @@ from typing import Self
 
 from sensorium.doom.scenarios import STOCK, game_file, read_config
 from sensorium.envs import imports, own_code
+from sensorium.envs.own_modules import own_modules
 from sensorium.system import janitor
 from sensorium.training.config import RunConfig
 
@@ -25,8 +26,8 @@ class Bundle:
         """Of the code beside the user's imports, only the modules that were imported travel."""
         source = config.source
         files, roots = [Path(file) for file in source.files.values()], own_code.roots(source)
-        files += [file for file in imports.own_modules().values() if any(map(file.is_relative_to, roots))]
-        files += imports.brought_by_files() if set(source.imports) - set(source.modules) else []
+        files += [file for file in own_modules().values() if any(map(file.is_relative_to, roots))]
+        files += [module for file in source.files.values() for module in imports.brought_by(Path(file))]
         if source.env in source.files:
             scenario = source.scenario()
             files += [scenario.map_file(), game_file(read_config(scenario.config))]

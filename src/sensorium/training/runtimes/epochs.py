@@ -19,7 +19,7 @@ class Epochs(Trainer):
         learner, device, experience = self._trainee.learner, self._trainee.weights.device, join(parts)
         assert isinstance(learner, LockstepActorCritic)
         columns = experience.columns
-        if learner.normalise_advantages:
+        if learner.normalise_advantages and len(steps) > 1:  # A lone advantage would become 0.
             sums = self._team.sum(self._member, moments(columns["advantages"]))
             columns["advantages"] = standardised(columns["advantages"], sums)
         columns["returns"] = self._normalised(columns["returns"], len(steps) / steps.stop)

@@ -8,6 +8,7 @@ import torch
 
 from sensorium import seeds
 from sensorium.agents.gorila import Gorila
+from sensorium.envs.imports import Project
 from sensorium.layout import Arrays
 from sensorium.networks.predictor import behaviour
 from sensorium.networks.weights import flat_zeros
@@ -40,7 +41,7 @@ class Role:
     def set_up(self, config: RunConfig, bundle: Bundle, *details: Any) -> None:
         torch.set_num_threads(1)
         prepare_process()
-        Game.owns_process = True
+        Game.owns_process = Project.stay = True
         self._config = bundle.unpack(config)
         assert isinstance(config.learner, Gorila)
         self._settings, self._shape = config.learner, Shape.of(self._config)

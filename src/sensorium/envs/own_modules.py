@@ -1,0 +1,37 @@
+"""Telling the user's own modules from installed ones."""
+
+import functools
+import importlib.metadata
+import os
+import re
+import sys
+import sysconfig
+from pathlib import Path
+
+_NOT_THE_USERS = (sysconfig.get_path("stdlib") + os.sep, str(Path(__file__).parents[1]) + os.sep)
+
+
+def own_modules() -> dict[str, Path]:
+    """What this process has imported, apart from its script and all that is installed."""
+    return {name: file for name in sys.modules.keys() - {"__main__", "__mp_main__"} if (file := own_file_of(name))}
+
+
+def own_file_of(module: str) -> Path | None:
+    # Not `getattr`, to which some lazy modules answer by importing more.
+    name = vars(sys.modules[module]).get("__file__") if hasattr(sys.modules.get(module), "__dict__") else None
+    if not isinstance(name, str) or name.startswith(_NOT_THE_USERS) or re.search("/(site|dist)-packages/", name):
+        return None
+    file = Path(name).absolute()
+    root = root_of(module, file)
+    return file if file.is_file() and file.relative_to(root).parts[0] not in _installed_in(root) else None
+
+
+def root_of(module: str, file: Path) -> Path:
+    """The folder from which an import finds it."""
+    return file.parents[min(module.count(".") + (file.name == "__init__.py"), len(file.parents) - 1)]
+
+
+@functools.cache
+def _installed_in(folder: Path) -> set[str]:
+    records = (importlib.metadata.Distribution.at(path).files for path in folder.glob("*.dist-info"))
+    return {file.parts[0] for record in records for file in record or ()}
