@@ -1,7 +1,7 @@
 """`dqn` and `ppo` beside Stable-Baselines3's at equal settings: steps per second and scores, on 2 cores.
 
-Each side reports its own time in training, without start-up and evaluation. The network is never dueling, and in the
-"plain" workloads Sensorium does not normalise inputs and returns either. Workloads that differ only in that, or in
+Each side reports its own time in training, without start-up and evaluation. The network is never dueling, and the
+error always Huber's. In "plain" workloads, inputs and returns are not normalised. Workloads that differ in that, or in
 Sensorium's first weights, share the peer's runs.
 """
 
@@ -18,7 +18,7 @@ from timing import HEALTH, PEERS
 import sensorium
 from sensorium.report.statistics import mean, welch
 
-DQN = {"dqn.dueling": False}
+DQN = {"dqn.dueling": False, "dqn.error": "huber"}
 PLAIN_DQN = DQN | {"network.normalise_inputs": False, "dqn.normalise_returns": False}
 PLAIN_PPO = {"network.normalise_inputs": False, "ppo.normalise_returns": False, "ppo.entropy": 0}
 # As Stable-Baselines3 has them by default.

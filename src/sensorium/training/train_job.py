@@ -102,7 +102,7 @@ class TrainJob:
 
     def _check_code(self) -> None:
         for name, digest in own_code.digests(self.config.source, self.config.task).items():
-            if self.code.get(name, digest) != digest:
+            if name.endswith(".py") and self.code.get(name, digest) != digest:
                 raise UserError(f"{name} has changed since the study started. Restore it, and run the study again.")
 
     def _record_after(self, earlier: RunRecord | None) -> RunRecord:
