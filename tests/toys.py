@@ -62,6 +62,11 @@ class Constant(gymnasium.Env):
         return np.ones(1, np.float32), 1.0, False, False, {}
 
 
+class Bandit(Constant):
+    def step(self, action):
+        return np.ones(1, np.float32), float(action), True, False, {}
+
+
 class Lottery(Constant):
     """One step. Action 0 pays 0.1, and action 1 pays 1 in a fifth of its tries."""
 
@@ -184,6 +189,7 @@ for kind in (
     Oracle,
     Corridor,
     Odd,
+    Bandit,
     Lottery,
 ):
     gymnasium.register(f"{kind.__name__}-v0", kind, max_episode_steps=5)

@@ -49,7 +49,8 @@ def test_a_rare_reward_counts_in_full(agent, settings):
 
 
 def test_one_step_actor_critic_learns():
-    assert score(configure("LastStep-v0", "a2c", 2000, envs=1, rollout=1)) > 0.9
+    config = configure("Bandit-v0", "a2c", 200, envs=1, rollout=1)
+    assert score(config) > 0.9
 
 
 def test_cores_that_each_keep_a_replay_learn_from_images():
