@@ -13,7 +13,13 @@ _NOT_THE_USERS = (sysconfig.get_path("stdlib") + os.sep, str(Path(__file__).pare
 
 def own_modules() -> dict[str, Path]:
     """What this process has imported, apart from its script and all that is installed."""
-    return {name: file for name in sys.modules.keys() - {"__main__", "__mp_main__"} if (file := own_file_of(name))}
+    return {name: file for name in _own_among(tuple(sys.modules)) if (file := own_file_of(name))}
+
+
+@functools.lru_cache(maxsize=1)
+def _own_among(modules: tuple[str, ...]) -> list[str]:
+    """A plan asks for each of its cells, and there are thousands of modules."""
+    return [name for name in modules if name not in ("__main__", "__mp_main__") and own_file_of(name)]
 
 
 def own_file_of(module: str) -> Path | None:
