@@ -106,6 +106,21 @@ def test_a_neighbour_is_never_taken_for_another_of_its_name(tmp_path):
         sensorium.make("Hard-v0", settings=hard)
 
 
+@pytest.mark.parametrize(
+    ("file", "helper", "other"),
+    [
+        ("game/game.py", "game.params", "game/__init__.py"),
+        ("game/task.py", "game.game", "game/__init__.py"),
+        ("tasks/task.py", "mine.params", "tasks/mine/README"),
+        ("original/task.py", "params", "original/params.py"),
+    ],
+)
+def test_its_own_package_a_clone_or_a_copy_is_no_rival(file, helper, other, tmp_path):
+    write(tmp_path / other, "def pay(): return 3")
+    sys.path.insert(0, str(tmp_path))
+    assert pay_of(sensorium.make("Pay-v0", settings=project(tmp_path, 3, file=file, helper=helper))) == 3
+
+
 def test_a_neighbour_hides_no_library(tmp_path):
     settings = project(tmp_path, 0)
     write(tmp_path / "colorsys.py", "1 / 0")

@@ -63,6 +63,19 @@ def test_a_study_goes_on_as_it_began_when_a_default_that_follows_its_sweep_has_c
     assert [config.learner.learning_rate for config in plan(**grid).configs] == before
 
 
+def test_a_new_value_on_one_axis_keeps_the_defaults_that_follow_another(plan, monkeypatch):
+    grid = {"envs": "CartPole-v1", "agents": "dqn"}
+    sweep = {"dqn.normalise_returns": [True, False], "dqn.learning_rate": [0.001]}
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr("sensorium.training.defaults._is_on", lambda _: False)
+        start(plan(**grid, sweep=sweep))
+    grown = plan(**grid, sweep=sweep | {"dqn.learning_rate": [0.001, 1e-6]})
+    assert {(c.learner.error, c.learner.final_learning_rate) for c in grown.configs} == {
+        ("huber", 1e-5),
+        ("huber", 1e-6),
+    }
+
+
 def test_a_study_without_runs_takes_new_settings_whole(plan):
     plan(steps="10k").write()
     [config] = plan(steps="10M", network={"preset": "2017"}).configs

@@ -9,7 +9,7 @@ import importlib
 import importlib.util
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -18,7 +18,7 @@ from typing import Any, ClassVar
 import gymnasium
 
 from sensorium.envs import registration
-from sensorium.envs.own_modules import own_modules, root_of
+from sensorium.envs.own_modules import file_in, own_modules, root_of
 from sensorium.errors import UserError, describe
 from sensorium.features.base import Feature
 
@@ -74,10 +74,9 @@ def enter(folders: Sequence[Path]) -> None:
         _projects[folder] = Project(folder, callers, str(folder) in sys.path)
     others = [project for project in _projects.values() if project.folder not in folders]
     for project in () if Project.stay else others:
-        if any(holds(folder, name) for name in project.modules(own) for folder in folders):
+        if any(file_in(folder, name) for name in project.modules(own) for folder in folders):
             project.forget()
-    in_order = dict.fromkeys([*folders, *_projects])
-    added = [str(folder) for folder in in_order if not _projects[folder].is_on_callers_path]
+    added = _added(dict.fromkeys([*folders, *_projects]))
     sys.path[:] = [*(entry for entry in sys.path if entry not in added), *added]
 
 
@@ -97,9 +96,16 @@ def notice_edits() -> None:
         project.forget()
 
 
-def holds(folder: Path, module: str) -> bool:
-    spec = PathFinder.find_spec(module.partition(".")[0], [str(folder)])
-    return spec is not None and (spec.has_location or "." in module)
+def is_from(folder: Path, module: str) -> bool:
+    """The folder has it, and Python finds no other by itself."""
+    added, top = _added(_projects), module.partition(".")[0]
+    path = [entry for entry in sys.path if entry not in added]
+    found = (finder.find_spec(top, path if finder is PathFinder else None) for finder in sys.meta_path)
+    return file_in(folder, module) is not None and (str(folder) in path or not any(found))
+
+
+def _added(folders: Iterable[Path]) -> list[str]:
+    return [str(folder) for folder in folders if not _projects[folder].is_on_callers_path]
 
 
 def import_module(name: str) -> None:
@@ -157,8 +163,7 @@ def _beside_its_neighbours(file: Path) -> Iterator[None]:
     """Refuses an import that means a neighbour, but gets another module of the user's."""
 
     def rivals() -> dict[str, Path]:
-        elsewhere = {name: own for name, own in own_modules().items() if root_of(name, own).resolve() != file.parent}
-        return {name: own for name, own in elsewhere.items() if name != file.stem and holds(file.parent, name)}
+        return {name: own for name, own in own_modules().items() if _is_rival(name, own, file)}
 
     # Only a module that is not loaded shows whether the file asks for it.
     earlier = rivals()
@@ -169,6 +174,16 @@ def _beside_its_neighbours(file: Path) -> Iterator[None]:
             raise UserError(f"{file} imports its neighbour {name}, but {other} has that name too. Rename one.")
     finally:
         sys.modules.update(hidden)
+
+
+def _is_rival(module: str, loaded: Path, file: Path) -> bool:
+    neighbour = file_in(file.parent, module)
+    if neighbour is None or neighbour == file or neighbour.samefile(loaded):
+        return False
+    is_its_package = loaded.name == "__init__.py" and loaded.parent.resolve() in file.parents
+    # The caller may stand in a copy of the project.
+    is_copy = root_of(module, loaded) not in _projects and loaded.read_bytes() == neighbour.read_bytes()
+    return not (is_its_package or is_copy)
 
 
 @contextlib.contextmanager

@@ -61,7 +61,7 @@ class Source:
             name: root_of(name, Path(file)) if (file := self.files.get(_MODULE + name)) else base
             for name in self.modules
         }
-        found = [home for name, home in homes.items() if home and imports.holds(home, name)]
+        found = [home for name, home in homes.items() if home and imports.is_from(home, name)]
         imports.enter([*(file.parent for file in files.values()), *found])
         for name in dict.fromkeys([*self.imports, *self.modules]):
             if name in files:

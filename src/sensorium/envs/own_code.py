@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sensorium.envs import registration
 from sensorium.envs.loading import Source
-from sensorium.envs.own_modules import own_file_of, own_modules, root_of
+from sensorium.envs.own_modules import file_in, own_file_of, own_modules, root_of
 from sensorium.envs.task import Task
 from sensorium.storage.files import sha256
 
@@ -46,9 +46,8 @@ def edited(source: Source, task: Task, earlier: Mapping[str, str], once_named: M
 
 def _place(root: Path, name: str) -> Path:
     """A module may have become a package, or a package a module."""
-    module = root / name.removesuffix(".py").removesuffix("/__init__")
-    forms = module / "__init__.py", Path(f"{module}.py")
-    return next(filter(Path.is_file, forms), root / name)
+    module = Path(name.removesuffix(".py").removesuffix("/__init__"))
+    return file_in(root / module.parent, module.name) or root / name
 
 
 def _named_files(source: Source, task: Task) -> dict[str, Path]:

@@ -32,6 +32,12 @@ def own_file_of(module: str) -> Path | None:
     return file if file.is_file() and file.relative_to(root).parts[0] not in _installed_in(root) else None
 
 
+def file_in(folder: Path, module: str) -> Path | None:
+    """The one that an import from this folder would get."""
+    place = folder.joinpath(*module.split("."))
+    return next(filter(Path.is_file, (place / "__init__.py", Path(f"{place}.py"))), None)
+
+
 def root_of(module: str, file: Path) -> Path:
     """The folder from which an import finds it."""
     return file.parents[min(module.count(".") + (file.name == "__init__.py"), len(file.parents) - 1)]
