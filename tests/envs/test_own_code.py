@@ -44,7 +44,8 @@ def _own_folder_and_modules(tmp_path, monkeypatch):
 
 def forget_modules(folder):
     for name, module in list(sys.modules.items()):
-        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(folder)):
+        parts = getattr(module, "__dict__", {})
+        if str(folder) in f"{parts.get('__file__')} {parts.get('__path__')}":  # A namespace package has only a path.
             del sys.modules[name]
     sys.path[:] = [entry for entry in sys.path if not entry.startswith(str(folder))]
     gymnasium.registry.pop("Pay-v0", None)
