@@ -97,7 +97,7 @@ def notice_edits() -> None:
 
 
 def is_from(folder: Path, module: str) -> bool:
-    """The folder has it, and Python finds no other by itself."""
+    """The folder has it, and either is on the caller's path or would hide nothing that Python finds by itself."""
     added, top = _added(_projects), module.partition(".")[0]
     path = [entry for entry in sys.path if entry not in added]
     found = (finder.find_spec(top, path if finder is PathFinder else None) for finder in sys.meta_path)
