@@ -113,6 +113,46 @@ def test_a_board_of_booleans_must_say_its_kind(make, tmp_path):
     assert make(env, "raw:kind=Grid").reset(seed=0)[0]["raw"].tolist() == [np.eye(4).tolist()]
 
 
+def maze(rng):
+    board = np.pad(np.zeros((4, 5), np.float32), 1, constant_values=0.25)
+    board[4, 5], board[rng.integers(1, 5), rng.integers(1, 6)] = 0.5, 1
+    return board
+
+
+@pytest.mark.parametrize(
+    ("draw", "advice"),
+    [
+        (maze, "vector"),
+        (lambda rng: rng.integers(-1, 2, (3, 3)), "vector"),
+        (lambda rng: rng.random((24, 32)), "image"),
+        (lambda rng: rng.random((30, 4)), None),
+        (lambda rng: np.c_[np.eye(3)[rng.integers(3, size=6)], rng.integers(8, size=(6, 2))], None),
+        (lambda rng: np.c_[1:5, rng.integers(5, size=(4, 2))], None),
+        (lambda rng: np.pad(np.eye(4)[[rng.integers(4)]], ((0, 5), (0, 0))), None),
+    ],
+    ids=["maze", "noughts", "picture", "things", "classes and cells", "numbered things", "one thing"],
+)
+def test_floats_that_could_be_a_board_or_a_picture_must_say_their_kind(draw, advice):
+    env = drawing(spaces.Box(-8, 8, draw(np.random.default_rng(0)).shape), draw)
+    for text in ("raw", "raw:noise=0.1"):
+        objection = configure(env, "ppo", input=text).task.objection()
+        assert f"Write raw:kind={advice}" in objection if advice else objection is None
+    assert configure(env, "ppo", input="raw:kind=set").task.objection() is None
+
+
+def test_a_feature_that_draws_floats_without_a_channel_must_say_its_kind(tmp_path):
+    class Flat(sensorium.Feature):
+        name = "flat"
+
+        def space(self, scenario):
+            return spaces.Box(0, 1, (48, 64))
+
+    with pytest.raises(UserError, match=re.escape("shape (1, height, width)")):
+        sensorium.train(HEALTH, "flat", out=tmp_path)
+    Flat.kind = lambda self, space: "set"
+    assert configure(HEALTH, "ppo", input="flat").task.objection() is None
+
+
 def test_actions_without_real_bounds_start_where_they_can_vary():
     most = np.finfo(np.float32).max
     actions = spaces.Box(np.float32([-most, 3, -np.inf, 8]), np.float32([most, np.inf, -5, 16]))

@@ -200,7 +200,7 @@ gymnasium.register("Late-v0", Late, max_episode_steps=5, kwargs={"log": os.getpi
 def test_a_study_that_is_tuned_already_goes_on_from_its_records_although_a_new_one_is_refused(plan, monkeypatch):
     grid = {"envs": "take_cover", "inputs": "map", "tune": {"seeds": 1, "ppo.epochs": [1, 2]}}
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr("sensorium.envs.doom.objections", lambda *_: iter(()))
+        earlier_release.setattr("sensorium.envs.doom.objection", lambda *_: None)
         tuner = Tuner(begun := start(plan(**grid)))
         for score, job in enumerate(tuner.jobs):
             finish(job, -score)

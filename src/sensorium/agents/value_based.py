@@ -44,7 +44,8 @@ class ValueBased(Exploring, NetworkLearner):
     target_blend: float = Field(default=1, gt=0, le=1)
     """How far the target then moves. 1 is a copy."""
     dueling: bool = True
-    error: Literal["huber", "squared"] = "huber"
+    error: Literal["huber", "squared"] = "squared"
+    """On normalised returns, Huber's limit would be one deviation, and make rare rewards count too little."""
 
     def unfit_for(self, layout: Layout) -> str | None:
         has_critic = any(slot.role == "critic" for slot in layout.values())

@@ -28,6 +28,8 @@ Changes = Annotated[
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Train on this Ray cluster: HOST:PORT, or auto.")]
 OtherInput = Annotated[str | None, Option(help="Other options than in training, such as labels:miss=0.3.")]
 
+_REMARKS = {"agents": ", with basic defaults. Each kind of environment changes some, and run.json holds a run's."}
+
 
 @app.command()
 def study(
@@ -152,7 +154,7 @@ def list_choices() -> None:
     """List environments, inputs with their options, agents and built-in studies."""
     meanings: dict[tuple[str, str], list[str]] = {}
     for section, entries in sensorium.catalog().items():
-        print(section.capitalize())
+        print(section.capitalize() + _REMARKS.get(section, ""))
         width = max(map(len, entries)) + 4
         for name, entry in entries.items():
             print(_wrapped(f"  {name}".ljust(width), entry.summary))

@@ -13,7 +13,7 @@ from sensorium.doom.engine import Buffers, Engine, configure
 from sensorium.doom.frame import Frame
 from sensorium.doom.loading import game_variable
 from sensorium.doom.scenarios import DEATHMATCH, MAP_REWARD, STEPS, TICS_PER_STEP, Scenario
-from sensorium.envs.objections import objections
+from sensorium.envs.objections import objection
 from sensorium.envs.sensors import Sensors
 from sensorium.envs.task import Task
 from sensorium.errors import EngineError, RunError
@@ -167,7 +167,7 @@ def doom_task(scenario: Scenario, features: Input[Feature]) -> Task:
         showcase=scenario.showcase,
         foreign=bool(modules) or not scenario.is_stock,
         modules=modules,
-        objection=next(objections(scenario, features), None),
+        objection=functools.partial(objection, scenario, features),
     )
 
 

@@ -5,7 +5,7 @@ import functools
 import operator
 import re
 from collections.abc import Collection, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import astuple
 from typing import Any, SupportsFloat, cast
 
@@ -13,7 +13,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from sensorium.envs import atari, published
+from sensorium.envs import atari, boards, published
 from sensorium.envs.bins import BINS, Binner, Bins, can_be_binned
 from sensorium.envs.delay import Delay
 from sensorium.envs.gym_parts import SUPPORTED, Converter, GymPart, is_empty, usable
@@ -103,7 +103,7 @@ def gym_task(name: str, text: str | None) -> Task:
             bytes_per_game=2**22 if is_atari else 2**20,
             foreign=True,
             modules={name: home} if (home := "ale_py" if is_atari else _home(inner)) else {},
-            objection=_unclear_kind(parts, offered),
+            objection=functools.partial(_unclear_kind, name, parts, offered),
             started_anywhere=functools.partial(_build, name, parts, None) if restartable else None,
             model=functools.partial(_model, name) if str(parts) == RAW and published.has_model(inner) else None,
         )
@@ -141,15 +141,27 @@ def _home(env: gymnasium.Env[Any, Any]) -> str | None:
     return next((module for module in modules if module.partition(".")[0] != "gymnasium"), None)
 
 
-def _unclear_kind(parts: Input[Part], offered: Mapping[str, spaces.Space[Any]]) -> str | None:
+def _unclear_kind(name: str, parts: Input[Part], offered: Mapping[str, spaces.Space[Any]]) -> str | None:
     for key, part in parts.parts:
         space, guessed = offered.get(key), isinstance(part, GymPart) and part.kind is None
-        if guessed and isinstance(space, spaces.Box) and space.dtype == bool and len(space.shape) == 2:
-            return (
-                f"{key!r} holds booleans in 2 dimensions. Write {key}:kind=grid for a board, "
-                f"or {key}:kind=set for rows whose order means nothing."
-            )
+        if not (guessed and isinstance(space, spaces.Box) and guess_kind(space) == "set"):
+            continue
+        if space.dtype == bool:
+            doubt = f"holds booleans in 2 dimensions. Write {key}:kind=grid for a board"
+        elif boards.has_a_pictures_size(space):
+            doubt = f"holds {space.shape[0]}×{space.shape[1]} floats. Write {key}:kind=image for a picture"
+        elif _shows_a_board(name, key):
+            doubt = f"looks like a board of floats. Write {key}:kind=vector for a board"
+        else:
+            continue
+        return f"{key!r} {doubt}, or {key}:kind=set for rows whose order means nothing."
     return None
+
+
+def _shows_a_board(name: str, key: str) -> bool:
+    with suppress(Exception):  # The trial before training names the fault.
+        return boards.shows_a_board(_build(name, Input(((key, GymPart()),))))
+    return False
 
 
 def _make(name: str, render_mode: str | None = None, keys: Collection[str] = ()) -> gymnasium.Env[Any, Any]:

@@ -2,7 +2,11 @@
 
 from collections.abc import Iterator
 
+from gymnasium import spaces
+
 from sensorium.doom.scenarios import Scenario
+from sensorium.envs.boards import has_a_pictures_size
+from sensorium.envs.sensors import boxes_of
 from sensorium.features.base import Feature
 from sensorium.features.detector import Detector
 from sensorium.features.image import STANDARD_WIDTH
@@ -10,9 +14,14 @@ from sensorium.features.inputs import Input
 from sensorium.features.predicted import Predicted
 from sensorium.features.screen import RGB, Gray
 from sensorium.features.top_down import DEFAULT_RANGE, TopDown
+from sensorium.layout import guess_kind
 
 
-def objections(scenario: Scenario, features: Input[Feature]) -> Iterator[str]:
+def objection(scenario: Scenario, features: Input[Feature]) -> str | None:
+    return next(_objections(scenario, features), None)
+
+
+def _objections(scenario: Scenario, features: Input[Feature]) -> Iterator[str]:
     if scenario.analog_buttons:
         yield (
             f"{scenario.config.name} has {', '.join(scenario.analog_buttons)}, and an agent can use only on-or-off "
@@ -23,6 +32,11 @@ def objections(scenario: Scenario, features: Input[Feature]) -> Iterator[str]:
             yield f"{name}.confuse would do nothing in {scenario.name}, which has only one class."
         if isinstance(part, TopDown) and part.range == DEFAULT_RANGE and scenario.map_range:
             yield f"The target in {scenario.name} is beyond map's range. Write map:range={scenario.map_range}."
+        if type(part).kind is Feature.kind and any(map(_is_flat_picture, boxes_of(name, part, scenario).values())):
+            yield (
+                f"{name} gives floats in 2 dimensions, which would be read as rows whose order means nothing. Give a "
+                'picture the shape (1, height, width). For such rows, let the method kind(self, space) return "set".'
+            )
     seen = features.deployed().parts
     screens = [(name, part) for name, part in seen if isinstance(part, Gray | RGB)]
     for name, part in seen:
@@ -31,3 +45,7 @@ def objections(scenario: Scenario, features: Input[Feature]) -> Iterator[str]:
                 yield f"{name} is made from a clean screen, so it would undo the noise or the low size of {other}."
             if screen.delay > part.delay:
                 yield f"{name} would undo the delay of {other}. Write {name}:delay={screen.delay}."
+
+
+def _is_flat_picture(space: spaces.Box) -> bool:
+    return guess_kind(space) == "set" and has_a_pictures_size(space)

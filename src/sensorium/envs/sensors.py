@@ -34,7 +34,7 @@ class Sensors:
         self._sensors: list[_Sensor] = []
         self._delays: dict[str, int] = {}
         for name, feature in features.parts:
-            boxes = _boxes(name, feature, scenario)
+            boxes = boxes_of(name, feature, scenario)
             keys = {own: feature.key(own) for own in boxes}
             self._sensors.append(_Sensor(name, feature, keys, foreign=name not in BUILT_IN))
             self.buffers |= feature.buffers(scenario)
@@ -85,7 +85,7 @@ class Sensors:
         return checked
 
 
-def _boxes(name: str, feature: Feature, scenario: Scenario) -> dict[str, spaces.Box]:
+def boxes_of(name: str, feature: Feature, scenario: Scenario) -> dict[str, spaces.Box]:
     try:
         space = feature.space(scenario)
     except Exception as error:

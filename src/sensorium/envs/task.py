@@ -37,8 +37,8 @@ class Task:
     """It runs a user's code or map, which is tried out before any training."""
     modules: Mapping[str, str] = field(default_factory=dict)
     """Where each feature or the environment is defined, if not in Sensorium or Gymnasium."""
-    objection: str | None = None
-    """Why a new run would mislead. Runs that are stored already still open and go on."""
+    objection: Callable[[], str | None] = lambda: None
+    """Why a new run would mislead, which may take some play to find. Stored runs still open and go on."""
 
     model: Callable[[], Model] | None = None
     """If the environment publishes one, and the input is its state."""

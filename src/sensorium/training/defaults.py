@@ -44,13 +44,13 @@ def defaults(agent: str, task: Task, steps: int, chosen: Mapping[str, Any]) -> T
             own |= kind.defaults.get(family, {})
     if factor := _RATE_FACTORS.get(_word(flat, f"{agent}.optimizer")):
         own |= {key: float(f"{factor * own[key]:.3g}") for key in _RATES if key in own}
-    own |= kind.presets.get(_word(flat, f"{agent}.preset"), {})
+    own |= (preset := kind.presets.get(_word(flat, f"{agent}.preset"), {}))
+    if "error" in own and not _is_on(flat.get(f"{agent}.normalise_returns", own["normalise_returns"])):
+        own["error"] = preset.get("error", "huber")
     if _word(own | flat, "network.preset") not in ("", "small"):
         own.pop("network.initial_gain", None)  # Without layer norm, a small gain shrinks the signal at every layer.
     elif issubclass(kind, NetworkLearner) and not task.visual:
         own = _SMALL_FOR_VECTORS | own
-    if "error" in own and _is_on(flat.get(f"{agent}.normalise_returns", own["normalise_returns"])):
-        own["error"] = "squared"  # Huber's limit would be one deviation, and make rare rewards count too little.
     for key in _FALLING:
         if f"final_{key}" in own and f"{agent}.{key}" in flat:
             with contextlib.suppress(TypeError, ValueError):  # The check of the settings names the mistake.

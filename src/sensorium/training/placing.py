@@ -30,8 +30,8 @@ def check_size(config: RunConfig, cluster: Cluster | None) -> None:
 
 
 def check_new_run(config: RunConfig) -> None:
-    if config.task.objection:
-        raise UserError(config.task.objection)
+    if objection := config.task.objection():
+        raise UserError(objection)
     if isinstance(learner := config.learner, Replaying) and learner.warm_up >= config.run.steps:
         agent, steps = config.run.agent, config.run.steps
         raise UserError(f"{agent}.warm_up is {learner.warm_up:,}, so a run of {steps:,} steps would never learn.")

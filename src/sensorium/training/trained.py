@@ -38,8 +38,8 @@ class Trained:
         self._deployed = own.input.deployed()
         offered = self.config.source.task(input).input.deployed() if input else self._deployed
         self.task = self.config.source.playable(str(offered))
-        if input and self.task.objection and not own.objection:
-            raise UserError(self.task.objection)
+        if input and (objection := self.task.objection()) and not own.objection():
+            raise UserError(objection)
         self._other_models = [
             digest[:8]
             for name, part in self.task.input.parts
