@@ -87,12 +87,14 @@ class Synthetic:
             folder.floor.append([{"episode": i, "score": floor + offsets[i], "length": 50} for i in episodes])
 
 
-def add_transfer(folder, level, score):
+def add_transfer(folder, level, score, **fields):
     """`score` is each episode's, or one for all of the run's episodes."""
     scores = [score] * folder.record().config["evaluation"]["episodes"] if np.isscalar(score) else score
     folder.transfer_folder.mkdir(exist_ok=True)
     options = {"labels.miss": level}
-    record = TransferRecord(input=f"labels:miss={level}", options=options, score=np.mean(scores), scores=scores)
+    record = TransferRecord(
+        input=f"labels:miss={level}", options=options, score=np.mean(scores), scores=scores, **fields
+    )
     record.write(folder.transfer_folder / f"{level}.json")
 
 

@@ -93,6 +93,7 @@ def test_loose_runs_pool_only_with_their_like(study):
     assert "maze (ppo, 50k steps, 1 seed)" in text
     assert "differ in steps" in text
     assert [row["status"] for row in rows(study.path / "tables/runs.csv")] == ["done", "done", "done", "duplicate"]
+    assert [row["duplicate"] for row in rows(study.path / "results.csv")] == ["", "", "", "true"]
 
 
 def test_a_folder_above_one_study_gives_that_studys_verdict(tmp_path):

@@ -86,6 +86,11 @@ def test_late_gain_looks_only_at_the_last_third():
     assert late_gain(steps, np.minimum(steps, 6)) == pytest.approx(0, abs=1e-9)
 
 
+def test_late_gain_reaches_back_past_an_evaluation_just_before_the_end():
+    steps = np.array([0, 33, 66, 99, 100.0])
+    assert late_gain(steps, 2 * steps) == pytest.approx(68)
+
+
 def test_rising_needs_a_gain_both_large_and_steady():
     assert still_rising([20, 25, 30], span=100)
     assert not still_rising([2, 2.5, 3], span=100)

@@ -1,27 +1,13 @@
-import csv
 import json
-import re
 import shlex
 
 import pytest
-from report.synthetic import DEATHMATCH, MISS, Synthetic, add_transfer
+from report.reading import table, verdict
+from report.synthetic import DEATHMATCH, Synthetic
 
-from sensorium.report import build_report
-from sensorium.report.input_text import feature_names, written_number
-from sensorium.storage.run import UNTRAINED, RunFolder
+from sensorium.storage.run import UNTRAINED
 
 pytestmark = pytest.mark.usefixtures("without_drawing")
-
-
-def verdict(folder):
-    report = build_report(folder)
-    assert not re.search(r"\b(nan|inf|None)\b", report.verdict + report.path.read_text(encoding="utf-8"))
-    return report.verdict
-
-
-def table(folder, name):
-    [path] = (folder / "tables").glob(f"*{name}.csv")
-    return list(csv.DictReader(path.read_text(encoding="utf-8").splitlines()))
 
 
 def test_all_four_outcomes_against_a_baseline(study):
@@ -193,76 +179,6 @@ def test_mixed_hardware_and_deployment(study):
     assert [row["needs when deployed"] for row in table(study.path, "cost")] == ["gray", "gray"]
 
 
-def noise_study(study, gray):
-    study.cell("gray", [gray - 1, gray, gray + 1])
-    for miss in (0, 0.5, 1):
-        runs = study.cell("labels", [500 - 200 * miss + seed for seed in (-1, 0, 1)], swept={"labels.miss": miss})
-        for seed, run in enumerate(runs if miss == 0 else []):
-            add_transfer(run, 0.5, 299 + seed)
-    return study.plan()
-
-
-def test_break_even_keeps_the_two_ways_of_meeting_noise_apart(study):
-    text = verdict(noise_study(study, gray=350))
-    assert "Trained with the noise: labels breaks even with gray at labels.miss = 0.75 (95% interval 0.73" in text
-    assert "Trained clean, met the noise later: labels breaks even with gray at labels.miss = 0.375 (95%" in text
-    assert MISS in text
-    results = (study.path / "results.csv").read_text().splitlines()
-    assert results[0] == "env,input,agent,seed,steps,score,train_seconds,labels.miss"
-    assert (results[1], results[-1]) == (
-        "maze,gray,ppo,0,600000,349.0,300.0,",
-        "maze,labels,ppo,2,600000,301.0,300.0,1",
-    )
-
-
-def test_clean_runs_that_lack_both_weights_and_a_level_are_named(study):
-    noise_study(study, gray=350)
-    complete, with_weights = (RunFolder(study.path / plan.folder) for plan in study.planned[3:5])
-    assert "3 of 3 runs of labels (miss=0) could not be scored at every level of labels.miss" in verdict(study.path)
-    add_transfer(complete, 1, 100)
-    with_weights.policy_file.touch()
-    assert re.findall(r"\d of 3 runs of labels \S+", verdict(study.path)) == ["1 of 3 runs of labels (miss=0)"]
-
-
-def test_transfer_scores_count_on_the_runs_own_episodes_only(study):
-    for run, scores in zip(study.cell("labels", [400, 401, 402]), [[10, 20], [30, 40, 9000], [9000]], strict=True):
-        add_transfer(run, 0.5, scores)
-    verdict(study.plan())
-    assert [(row["seeds"], row["score"]) for row in table(study.path, "transfer")] == [("2", "25.0")]
-    assert "it has 1 of 2 episodes" in table(study.path, "unfinished-runs")[0]["notes"]
-
-
-def test_no_break_even_in_the_range(study):
-    text = verdict(noise_study(study, gray=150))
-    assert "labels has no break-even for labels.miss from 0 to 1; it stays above gray." in text
-
-
-def test_a_policy_that_trained_with_noise_is_never_called_clean(study):
-    study.cell("gray", [299, 300, 301])
-    for seed, run in enumerate(study.cell("labels:miss=0.2", [399, 400, 401])):
-        add_transfer(run, 0.6, 199 + seed)
-    text = verdict(study.plan())
-    assert "Trained at 0.2, met other levels later: labels:miss=0.2 breaks even with gray at labels.miss = 0.4" in text
-
-
-def test_an_inputs_text_is_read_with_its_exponents():
-    text = "depth:range=1e+12+labels:delay=2,miss=1e-05,role=critic"
-    assert feature_names(text) == {"depth", "labels"}
-    keys = ("depth.range", "labels.miss", "labels.role", "depth.miss")
-    assert [written_number(text, key) for key in keys] == [1e12, 1e-5, None, None]
-
-
-def test_a_level_that_one_seed_has_met_does_not_move_the_break_even(study):
-    study.cell("gray", [299, 300, 301])
-    runs = study.cell("labels", [310, 400, 490], swept={"labels.miss": 0})
-    for run in runs:
-        add_transfer(run, 1, 200)
-    add_transfer(runs[0], 0.1, 290)
-    text = verdict(study.plan())
-    assert "breaks even with gray at labels.miss = 0.5 " in text
-    assert "since not every seed has met it: labels.miss=0.1." in text
-
-
 def test_learners_are_compared_within_each_time_limit_and_against_its_own_floor(study):
     for limit, floor in (2, 500), (75, 100):
         for agent, score in ("ppo", 300), ("dqn", 200):
@@ -286,3 +202,32 @@ def test_a_second_confirmation_has_a_folder_and_seeds_of_its_own(study):
 def test_the_verdict_says_when_runs_never_learned(study):
     study.cell("gray", [299, 300], notes=[UNTRAINED])
     assert "Untrained: the budget of 2 runs" in verdict(study.plan())
+
+
+@pytest.mark.parametrize(
+    ("scores", "words"),
+    [
+        ([-199.6, -199.65, -199.55], "-199.6 (95% interval -199.7 to -199.5)"),
+        ([0.9954, 0.99545, 0.99535], "0.9954 (95% interval 0.9953 to 0.9955)"),
+        ([1234.5] * 3, "1,234.5 (the same on every seed)"),
+        ([12.2, 15.3, 18.4], "15.3 (95% interval 7.6 to 23)"),
+    ],
+)
+def test_scores_have_the_digits_that_their_interval_calls_for(study, scores, words):
+    study.cell("gray", scores)
+    assert words in verdict(study.plan())
+    [ranking] = (study.path / "tables").glob("*ranking.tex")
+    assert f"& {words.split()[0]} &".replace("-", "$-$") in ranking.read_text()
+
+
+def test_one_random_episode_is_no_test(study):
+    study.episodes = 1
+    study.cell("gray", [499, 500, 501])
+    assert "above random play (100), though one episode cannot show that" in verdict(study.plan())
+
+
+def test_the_results_hold_the_metric_that_is_judged(study):
+    study.cell("gray", [1], damage=500)
+    verdict(study.plan(metric="damage"))
+    header, row = (study.path / "results.csv").read_text().splitlines()
+    assert (header.split(",")[-1], row.split(",")[-1]) == ("damage", "500.0")

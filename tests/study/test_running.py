@@ -249,6 +249,7 @@ def test_a_noise_sweep_also_scores_the_clean_agents_on_the_noise(tmp_path):
     sensorium.run_study(spec, tmp_path, quiet=True)
     [transfer] = tmp_path.rglob("transfer/*.json")
     assert json.loads(transfer.read_text())["options"] == {"hint.noise": 0.5}
+    assert json.loads(transfer.read_text())["trained_with"] == {"hint.noise": 0}
     assert json.loads((transfer.parents[1] / "run.json").read_text())["config"]["input"] == "hint:delay=1"
     page = (tmp_path / "report.html").read_text().lower()
     assert "trained clean" in page

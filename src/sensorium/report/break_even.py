@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -16,13 +16,17 @@ _POINTS_PER_SEGMENT = 50
 @dataclass(frozen=True)
 class BreakEven:
     crossings: list[float]
-    """Where the line through the mean scores meets the baseline. The first is the break-even level."""
+    """Where the line through the mean scores meets the baseline. The first is the break-even level.
+
+    Where the two run together, that is where they join, or where they part if they did so from the start."""
+    starts_equal: bool
+    """They run together from the lowest level, as at a score's ceiling."""
     starts_above: bool
     """Whether the input leads at the lowest level where the two differ."""
     interval: tuple[float, float] | None
     """The span of the levels at which Welch's test cannot tell the two apart, if there are any."""
-    testable: bool
-    """False when a level or the baseline has only one run."""
+    untested: list[float]
+    """The levels at which either side has only one run. With any, there is no interval."""
 
 
 def break_even(levels: Mapping[float, ScoresBySeed], baseline: Estimate) -> BreakEven:
@@ -31,13 +35,16 @@ def break_even(levels: Mapping[float, ScoresBySeed], baseline: Estimate) -> Brea
     The true level is in the interval whenever the test at that level accepts, so it inherits the test's coverage.
     """
     gaps = [(level, welch(mean(list(levels[level].values())), baseline)) for level in sorted(levels)]
-    crossings = {level for level, gap in gaps if gap.value == 0}
+    stretches = groupby(gaps, lambda pair: pair[1].value == 0)
+    ties = [[level for level, _ in stretch] for is_tied, stretch in stretches if is_tied]
+    crossings = {tie[-1] if tie[0] == min(levels) else tie[0] for tie in ties}
+    starts_equal = not any(gap.value for _, gap in gaps[:2])
     for (left, before), (right, after) in pairwise(gaps):
         if before.value * after.value < 0:
             crossings.add(left + (right - left) * before.value / (before.value - after.value))
     starts_above = next((gap.value > 0 for _, gap in gaps if gap.value), False)
-    if any(gap.error is None for _, gap in gaps):
-        return BreakEven(sorted(crossings), starts_above, None, testable=False)
+    if untested := [level for level, gap in gaps if gap.error is None]:
+        return BreakEven(sorted(crossings), starts_equal, starts_above, None, untested)
 
     plausible = list(crossings)
     for left, right in pairwise(sorted(levels)):
@@ -47,7 +54,7 @@ def break_even(levels: Mapping[float, ScoresBySeed], baseline: Estimate) -> Brea
                 # The neighbours too, so that the grid never makes the interval too short.
                 plausible += np.interp(weights[max(index - 1, 0) : index + 2], [0, 1], [left, right]).tolist()
     interval = (min(plausible), max(plausible)) if plausible else None
-    return BreakEven(sorted(crossings), starts_above, interval, testable=True)
+    return BreakEven(sorted(crossings), starts_equal, starts_above, interval, [])
 
 
 def _between(left: ScoresBySeed, right: ScoresBySeed, weights: list[float]) -> list[Estimate]:

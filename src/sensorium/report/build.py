@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from sensorium.errors import UserError
 from sensorium.report import study_tables
 from sensorium.report.cautions import Exploratory, damaged_runs, exploratory, provenance_warnings, several_studies
-from sensorium.report.cells import make_cells, unfair_settings
+from sensorium.report.cells import make_cells, unequal_settings, unfair_settings
 from sensorium.report.comparison import compare_cells, unmet_requests
 from sensorium.report.evidence import read_evidence
 from sensorium.report.exports import Exports
@@ -72,7 +72,7 @@ def build_report(folder: str | Path) -> Report:
     )
     try:
         exports.write()
-        write_atomically(files.results_file, study_tables.results_csv(evidence))
+        write_atomically(files.results_file, study_tables.results_csv(evidence, unequal_settings(cells)))
         write_atomically(files.report_file, page.encode(errors="backslashreplace"))
     except OSError as error:
         raise UserError(f"Cannot write the report into {files.path}: {error.strerror}.") from None

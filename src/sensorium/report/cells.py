@@ -156,6 +156,11 @@ def unfair_settings(cells: Sequence[Cell]) -> list[str]:
     ]
 
 
+def unequal_settings(cells: Sequence[Cell]) -> list[str]:
+    """The keys that those warnings name."""
+    return [key for peers in group_by(cells, _recipe) for key in _unequal_keys(peers)]
+
+
 def _recipe(cell: Cell) -> Hashable:
     return cell.env, cell.agent, _frozen(cell.swept)
 

@@ -45,6 +45,8 @@ class Difference:
 class Floor:
     name: str
     estimate: Estimate
+    unit: str
+    """What its error is taken over."""
 
     @property
     def value(self) -> float:
@@ -101,7 +103,7 @@ class Comparison:
         name = self.compare.baseline
         if self.group.subject == "learner" and len({cell.input for cell in self.cells}) == 1:
             return next((cell for cell in self.cells if name in (cell.label, cell.agent)), None)
-        matches = [cell for cell in self.cells if cell.full_input == name]
+        matches = [cell for cell in self.cells if cell.full_input == name and (cell.records or not cell.options)]
         return next(iter(matches or [cell for cell in self.cells if cell.input == name]), None)
 
     def pairs(self) -> list[tuple[Cell, Cell]]:
@@ -114,12 +116,12 @@ class Comparison:
     def floor(self) -> Floor | None:
         runs = [run for cell in self.cells for run in cell.runs]
         if random := [run.floor[self.metric] for run in runs if self.metric in run.floor]:
-            return Floor("random play", shared(random))  # Every run plays the same random episodes.
+            return Floor("random play", shared(random), "episode")  # Every run plays the same ones.
         untrained = [run for run in runs if run.curves and run.curves["step"][0] == 0]
         # Untrained runs of one seed act nearly alike, whatever their input.
         by_seed = group_by(untrained, lambda run: run.plan.seed if run.plan else None)
         starts = [np.mean([run.curves[self.metric][0] for run in same]) for same in by_seed]
-        return Floor("the untrained agent", mean(starts)) if starts else None
+        return Floor("the untrained agent", mean(starts), "seed") if starts else None
 
     @cached_property
     def rising(self) -> list[Cell]:

@@ -6,10 +6,10 @@ from collections import Counter
 import numpy as np
 
 from sensorium.report.cells import group_by
-from sensorium.report.comparison import FINAL, TARGET_SHARE, Comparison
+from sensorium.report.comparison import AREA, FINAL, TARGET_SHARE, Comparison
 from sensorium.report.statistics import Estimate, first_reached, mean
 from sensorium.report.sweeps import Sweep
-from sensorium.report.table import Table, Value
+from sensorium.report.table import HIGH, LOW, Table, Value
 from sensorium.report.wording import count, number, p_value, setting
 
 Row = dict[str, Value]
@@ -17,7 +17,7 @@ Row = dict[str, Value]
 
 def _estimate(name: str, estimate: Estimate) -> Row:
     low, high = estimate.interval() or (None, None)
-    return {name: estimate.value, "95% low": low, "95% high": high}
+    return {name: estimate.value, LOW: low, HIGH: high}
 
 
 def _spread_note(estimate: Estimate) -> str:
@@ -32,7 +32,7 @@ def ranking(comparison: Comparison) -> Table:
         notes = [f"{amount} {status}" for status, amount in unfinished.items()]
         if estimate := comparison.finals.get(cell):
             row |= _estimate(f"final {comparison.metric}", estimate)
-            row["area under the curve"] = float(cell.areas(comparison.metric).mean())
+            row[AREA] = float(cell.areas(comparison.metric).mean())
             if comparison.companion:
                 row[f"mean {comparison.companion}"] = float(cell.finals(comparison.companion).mean())
             notes += [_spread_note(estimate), "still rising" if cell in comparison.rising else ""]
@@ -41,7 +41,7 @@ def ranking(comparison: Comparison) -> Table:
         "A run's score is its last evaluation. Intervals are Student's t over seeds. The area under the curve "
         "is divided by the budget, so it is the mean score over training."
     )
-    return Table("ranking", "", caption, rows)
+    return Table("ranking", "", caption, rows, estimated=[f"final {comparison.metric}", AREA])
 
 
 def differences(comparison: Comparison, summary: str) -> Table:
@@ -68,7 +68,7 @@ def differences(comparison: Comparison, summary: str) -> Table:
     )
     name, title = ("final", f"final {comparison.metric}") if summary == FINAL else ("area", summary)
     formats = dict.fromkeys(["p, different", "p, within margin"], p_value)
-    return Table(f"differences-{name}", f"Differences in {title}", caption, rows, formats)
+    return Table(f"differences-{name}", f"Differences in {title}", caption, rows, formats, ["difference"])
 
 
 def steps_to_target(comparison: Comparison) -> Table:
@@ -130,7 +130,7 @@ def sweep_levels(comparison: Comparison, sweep: Sweep) -> Table:
         for series in sweep.series
         for level, scores in sorted(series.levels.items())
     ]
-    return Table(f"sweep-{sweep.key}", "", "", rows, {sweep.key: setting})
+    return Table(f"sweep-{sweep.key}", "", "", rows, {sweep.key: setting}, [comparison.metric])
 
 
 def transfers(comparison: Comparison) -> Table:
@@ -141,4 +141,4 @@ def transfers(comparison: Comparison) -> Table:
             row: Row = {"trained with": cell.label, "evaluated with": same[0].input, "seeds": len(same)}
             rows.append(row | _estimate("score", estimate) | {"note": _spread_note(estimate)})
     caption = "Final policies that met another input only after training. They take no part in the ranking."
-    return Table("transfer", "Trained with one input, evaluated with another", caption, rows)
+    return Table("transfer", "Trained with one input, evaluated with another", caption, rows, estimated=["score"])

@@ -97,10 +97,10 @@ def area_under_curve(steps: Floats, scores: Floats) -> float:
 
 
 def late_gain(steps: Floats, scores: Floats) -> float:
-    """How much a fitted line climbs over the last third of training, or over the last two evaluations."""
+    """How much a fitted line climbs over the last third of training, or a quarter or more if evaluations are few."""
     if len(steps) < 3:
         return 0.0
-    late = steps >= min(steps[-1] * 2 / 3, steps[-2])
+    late = steps >= min(steps[-1] * 2 / 3, steps[steps <= steps[-1] * 3 / 4].max(initial=0))
     return float(np.polyfit((steps[late] - steps[-1]) / np.ptp(steps[late]), scores[late], 1)[0])
 
 

@@ -13,10 +13,15 @@ from sensorium.settings import flatten
 _RESULT_COLUMNS = ("env", "input", "agent", "seed", "steps", "score", "train_seconds")
 
 
-def results_csv(evidence: Evidence) -> str:
+def results_csv(evidence: Evidence, unequal: Sequence[str]) -> str:
+    """With all that it takes to pool the runs as the page does. They differ in the `unequal` settings."""
     swept = dict.fromkeys(key for run in evidence.counted if run.plan for key in run.plan.swept)
-    rows = [_result(run) for run in evidence.runs if run.status in ("done", "duplicate")]
-    return to_csv(list(dict.fromkeys([*_RESULT_COLUMNS, *swept])), rows)
+    metric, rows = evidence.compare.metric, []
+    for run in (run for run in evidence.runs if run.status in ("done", "duplicate")):
+        row = {key: _value(value) for key, value in run.settings().items() if key in unequal} | _result(run)
+        row |= {metric: run.final(metric)} if metric in run.curves else {}
+        rows.append(row | {"duplicate": "true"} if run.status == "duplicate" else row)
+    return to_csv(list(dict.fromkeys([*_RESULT_COLUMNS, *swept, *(key for row in rows for key in row)])), rows)
 
 
 def _result(run: Run) -> dict[str, Value]:
@@ -62,7 +67,8 @@ def tuning(evidence: Evidence) -> Table:
         chosen = assignments(choice.chosen)
         for settings, score in (trials | {chosen: trials.get(chosen)}).items():
             row: dict[str, Value] = {"env": choice.env, "input": choice.input, "agent": choice.agent}
-            rows.append(row | {"settings": settings, "score": score, "chosen": "chosen" if settings == chosen else ""})
+            row |= {"settings": settings, choice.metric: score}
+            rows.append(row | {"chosen": "chosen" if settings == chosen else ""})
     seeds = ", ".join(map(str, evidence.tuning.seeds))
     caption = f"Each input's settings were picked on the tuning seeds ({seeds}), whose runs count nowhere else."
     return Table("tuning", "Tuning", caption, rows)

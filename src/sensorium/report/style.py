@@ -30,6 +30,7 @@ _COLOURS = {
     "gray": "#222222",
 }
 DASHES: tuple[Dashes, ...] = ("-", "--", "-.", ":")
+"""The last is also the floor's."""
 _MARKERS = "osD^vP"
 _FONT = "DejaVu Sans"
 _PALEST = 0.45
@@ -56,7 +57,7 @@ class Palette:
         looks = {}
         for levels in group_by(group.cells, lambda cell: cell.input):
             look = self.inputs[levels[0].input]
-            for cell, paleness, dashes in zip(levels, np.linspace(0, _PALEST, len(levels)), cycle(DASHES)):
+            for cell, paleness, dashes in zip(levels, np.linspace(0, _PALEST, len(levels)), cycle(DASHES[:-1])):
                 red, green, blue = (part + (1 - part) * paleness for part in to_rgb(look.colour))
                 looks[cell] = Look(to_hex((red, green, blue)), dashes if paleness else look.dashes, look.marker)
         return looks

@@ -13,6 +13,8 @@ from sensorium.report.wording import setting
 
 Levels = dict[float, dict[int, float]]
 
+_NOISES = {"noise", "dropout", "delay", "miss", "miss_far", "confuse", "ghost", "jitter"}
+
 
 @dataclass(eq=False)
 class Series:
@@ -21,7 +23,6 @@ class Series:
     name: str
     training: str
     """How its agents came to meet the option's levels."""
-    transferred: bool
     levels: Levels
     """The score of each seed at each level."""
     left_out: Sequence[float] = ()
@@ -38,6 +39,11 @@ class Sweep:
     series: list[Series]
     unmet: dict[Cell, int]
     """For cells that trained clean, how many runs lack a level and have no weights left to meet it."""
+
+
+def is_noise(key: str) -> bool:
+    """As opposed to an option such as a size, of which 0 is not the clean input."""
+    return key.rpartition(".")[2] in _NOISES
 
 
 def _noise_model(key: str, notes: dict[str, str]) -> str | None:
@@ -99,7 +105,7 @@ def _trained(comparison: Comparison) -> Iterator[tuple[str, Series]]:
     for line in group_by(points, lambda point: point[:2]):
         key, name, first = line[0]
         levels = {float(cell.options[key]): _by_seed(cell, comparison.metric) for _, _, cell in line}
-        yield key, Series(first, name, "trained with the noise", False, levels)
+        yield key, Series(first, name, "trained with the noise" if is_noise(key) else "trained at each level", levels)
 
 
 def _transferred(comparison: Comparison) -> Iterator[tuple[str, Series]]:
@@ -116,10 +122,11 @@ def _transferred(comparison: Comparison) -> Iterator[tuple[str, Series]]:
             seeds, own = max(levels.values(), key=len).keys(), _own_level(cell, key)
             if own is not None:
                 levels[float(own)] = _by_seed(cell, "score")
-            training = f"trained at {setting(own)}, met other levels" if own else "trained clean, met the noise"
+            start = "trained at its default" if own is None else f"trained at {setting(own)}"
+            training = "trained clean, met the noise" if is_noise(key) and not own else f"{start}, met other levels"
             # Between levels with other seeds, the line would bend by the luck of the seeds.
             whole = {level: {seed: by[seed] for seed in seeds} for level, by in levels.items() if seeds <= by.keys()}
-            yield key, Series(cell, _name(cell, key), f"{training} later", True, whole, sorted(levels.keys() - whole))
+            yield key, Series(cell, _name(cell, key), f"{training} later", whole, sorted(levels.keys() - whole))
 
 
 def _name(cell: Cell, key: str) -> str:
@@ -128,9 +135,9 @@ def _name(cell: Cell, key: str) -> str:
 
 
 def _own_level(cell: Cell, key: str) -> float | None:
-    """The level that a cell trained at, whether swept or written into its input. None is the default."""
-    level = cell.options.get(key)
-    return level if _is_number(level) else written_number(cell.full_input, key)
+    """The level that a cell trained at, if that is known."""
+    recorded = (transfer.trained_with.get(key) for run in cell.scored for transfer in run.transfers)
+    return next(filter(_is_number, [cell.options.get(key), written_number(cell.full_input, key), *recorded]), None)
 
 
 def _by_seed(cell: Cell, metric: str) -> dict[int, float]:

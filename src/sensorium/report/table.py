@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from sensorium.report.wording import number, printable
 
 Value = str | float | None
+LOW, HIGH = "95% low", "95% high"
 
 _FORMULA = re.compile(r"\s*(?!-[\d.]+$)[=+\-@]")
 _LATEX = str.maketrans(
@@ -36,6 +37,8 @@ class Table:
     rows: Sequence[Mapping[str, Value]]
     formats: Mapping[str, Callable[[float], str]] = field(default_factory=dict)
     """For the columns whose numbers are not scores."""
+    estimated: Sequence[str] = ()
+    """The columns that get the digits which their row's interval calls for."""
 
     @property
     def columns(self) -> list[str]:
@@ -51,7 +54,12 @@ class Table:
         value = row.get(column)
         if value is None or isinstance(value, str):
             return value or ""
-        return self.formats.get(column, number)(value)
+        if column in self.formats:
+            return self.formats[column](value)
+        low, high = row.get(LOW), row.get(HIGH)
+        if column in (*self.estimated, LOW, HIGH) and isinstance(low, float) and isinstance(high, float):
+            return number(value, (high - low) / 2)
+        return number(value)
 
     def csv(self) -> str:
         return to_csv(self.columns, self.rows)

@@ -6,7 +6,7 @@ from sensorium.report.break_even import BreakEven
 from sensorium.report.cells import Cell
 from sensorium.report.comparison import FINAL, Comparison, Difference
 from sensorium.report.statistics import clearly_above
-from sensorium.report.sweeps import Series, Sweep
+from sensorium.report.sweeps import Series, Sweep, is_noise
 from sensorium.report.wording import listed, number, plural, with_interval
 
 _RELATIONS = {
@@ -49,11 +49,12 @@ def _leader(comparison: Comparison) -> str:
     floor = comparison.floor
     if floor is None:
         return f"{sentence}. The score of random play was not recorded."
-    against = f"{floor.name} ({number(floor.value)})"
+    against = f"{floor.name} ({number(floor.value, abs(estimate.value - floor.value) or None)})"
     if estimate.value <= floor.value:
         return f"{sentence}, no better than {against}."
-    if estimate.error is None:
-        return f"{sentence}, above {against}, though one seed cannot show that."
+    if estimate.error is None or floor.estimate.error is None:
+        sample = "seed" if estimate.error is None else floor.unit
+        return f"{sentence}, above {against}, though one {sample} cannot show that."
     clearly = clearly_above(estimate, floor.estimate, len(comparison.finals))
     return f"{sentence}, {'clearly' if clearly else 'not clearly'} above {against}."
 
@@ -111,8 +112,8 @@ def break_even_lines(sweep: Sweep) -> list[str]:
     ]
     lines = lines or [f"No break-even level for {sweep.key}: there is no separate baseline with a finished run."]
     lines += [
-        f"Trained clean, met the noise later: {runs} of {plural(len(cell.scored), 'run')} of {cell.label} could not be "
-        f"scored at every level of {sweep.key}. That takes policy.safetensors, or the scores in transfer/."
+        f"{runs} of {plural(len(cell.scored), 'run')} of {cell.label} could not be scored at every level of "
+        f"{sweep.key} after training. That takes policy.safetensors, or the scores in transfer/."
         for cell, runs in sweep.unmet.items()
     ]
     lines += [
@@ -120,27 +121,32 @@ def break_even_lines(sweep: Sweep) -> list[str]:
         for series in sweep.series
         for level in series.left_out
     ]
-    return [*lines, f"Noise model, {sweep.key}: {sweep.note.rstrip('.')}."] if sweep.note else lines
+    heading = f"Noise model, {sweep.key}" if is_noise(sweep.key) else f"Meaning of {sweep.key}"
+    return [*lines, f"{heading}: {sweep.note.rstrip('.')}."] if sweep.note else lines
 
 
 def _break_even(series: Series, result: BreakEven, key: str, baseline: str) -> str:
     lowest, highest = min(series.levels), max(series.levels)
     side = "above" if result.starts_above else "below"
+    where = f" at {listed(map(number, result.untested))}" if 0 < len(result.untested) < len(series.levels) else ""
+    spread = f"one seed{where}, so no interval"
     if not result.crossings:
         words = f"has no break-even for {key} from {number(lowest)} to {number(highest)}; it stays {side} {baseline}"
         if result.interval:
             words += f", though not clearly from {number(result.interval[0])} to {number(result.interval[1])}"
-        return words if result.testable else f"{words} (one seed, so no interval)"
-    if len(result.crossings) >= len(series.levels):
+        return f"{words} ({spread})" if result.untested else words
+    if result.starts_equal and result.crossings[0] == highest:
         return f"equals {baseline} at every level of {key}"
-    spread = "one seed, so no interval"
     if result.interval:
         low, high = result.interval
         spread = f"95% interval {number(low)}{' or less' * (low <= lowest)}"
         spread += f" to {number(high)}{' or more' * (high >= highest)}"
     words = f"breaks even with {baseline} at {key} = {number(result.crossings[0])} ({spread})"
-    if result.crossings[0] > lowest:
+    if result.starts_equal:
+        words += f": it equals it up to there, and then scores {side} it"
+    elif result.crossings[0] > lowest:
         words += f", and scores {side} it at lower levels"
+        words += ", though not clearly" if result.interval and result.interval[0] <= lowest else ""
     if len(result.crossings) > 1:
         words += f"; they meet again at {listed(map(number, result.crossings[1:]))}"
     return words

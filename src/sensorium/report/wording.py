@@ -8,14 +8,18 @@ from typing import Any
 
 from sensorium.report.statistics import Estimate
 
+_MOST_DIGITS = 7
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
-def number(value: float) -> str:
-    """Three significant digits, and every digit before the point."""
-    if abs(value) >= 99.95:
-        return f"{value:,.0f}"
-    return f"{value + 0.0:.3g}"
+def number(value: float, gap: float | None = None) -> str:
+    """Three significant digits, every digit before the point, and as many more as show a difference of `gap`."""
+    if value and gap is not None:
+        before_point = 1 + math.floor(math.log10(abs(value)))
+        digits = min(before_point - math.floor(math.log10(gap)), _MOST_DIGITS) if gap else _MOST_DIGITS
+        if digits > max(3, before_point):
+            return f"{value:{'#' if gap else ''},.{digits}g}"
+    return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value + 0.0:.3g}"
 
 
 def count(value: float) -> str:
@@ -45,9 +49,8 @@ def with_interval(estimate: Estimate) -> str:
     interval = estimate.interval()
     if interval is None:
         return f"{number(estimate.value)} (one seed, so no interval)"
-    if not estimate.error:
-        return f"{number(estimate.value)} (the same on every seed)"
-    return f"{number(estimate.value)} (95% interval {number(interval[0])} to {number(interval[1])})"
+    value, low, high = (number(figure, interval[1] - estimate.value) for figure in (estimate.value, *interval))
+    return f"{value} (95% interval {low} to {high})" if estimate.error else f"{value} (the same on every seed)"
 
 
 def plural(amount: int, noun: str) -> str:

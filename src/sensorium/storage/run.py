@@ -95,6 +95,8 @@ class TransferRecord(Record):
     input: str
     options: dict[str, Any]
     """Where that input differs from the run's own, such as `{"labels.miss": 0.5}`."""
+    trained_with: dict[str, Any] = {}
+    """The run's own values of those options."""
     score: float
     scores: list[float]
 

@@ -64,6 +64,8 @@ class Choice(BaseModel):
     agent: str
     chosen: dict[str, Any]
     trials: list[Trial] = []
+    metric: str = "score"
+    """What the trials' scores are."""
     followers: list[str] = []
     """The settings whose defaults follow from the chosen ones, and so differ between inputs with them."""
 

@@ -83,7 +83,9 @@ class Tuner:
                 if _key(c.cell) == key
             ]
             best = max(trials, key=lambda trial: (trial.score is not None, trial.score or 0))
-            choices[key] = Choice(env=key[0], input=key[1], agent=key[2], chosen=best.settings, trials=trials)
+            choices[key] = Choice(
+                env=key[0], input=key[1], agent=key[2], chosen=best.settings, trials=trials, metric=metric
+            )
         for candidate in self._candidates:
             candidate.respell(choices[_key(candidate.cell)])
         for choice in choices.values():  # Also those of a release that did not store them.

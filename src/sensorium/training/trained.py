@@ -95,11 +95,17 @@ class Trained:
             return
         if self.transfer_episodes() > len(scores):
             return
-        # With another model, the scores are no point on the line of an option.
-        own = {} if self._other_models else self._deployed.options()
-        options = {key: value for key, value in self.task.input.options().items() if own.get(key, value) != value}
+        own, met = self._deployed.options(), self.task.input.options()
+        # With another model or feature, the scores are no point on the line of an option.
+        changed = [] if self._other_models or own.keys() != met.keys() else [key for key in own if own[key] != met[key]]
         file.parent.mkdir(exist_ok=True)
-        TransferRecord(input=self._seen, options=options, score=statistics.fmean(scores), scores=scores).write(file)
+        TransferRecord(
+            input=self._seen,
+            options={key: met[key] for key in changed},
+            trained_with={key: own[key] for key in changed},
+            score=statistics.fmean(scores),
+            scores=scores,
+        ).write(file)
 
 
 def _digest_of_own(folder: RunFolder, feature: str) -> str | None:
