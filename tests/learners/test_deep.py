@@ -247,9 +247,13 @@ def test_what_cannot_go_together_is_refused(env, agent, options, cause):
         configure(env, agent, **options)
 
 
-def test_with_a_memory_more_cores_make_no_fewer_updates():
-    settings = {"network": {"memory": "gru"}, "envs": 4, "rollout": 4, "minibatch": 4, "epochs": 1}
-    assert [trained(configure("Recall-v0", "ppo", 32, cores, **settings)).updates for cores in (1, 2)] == [8, 8]
+@pytest.mark.parametrize(
+    ("memory", "envs", "minibatch", "updates"), [("gru", 4, 4, 4), ("gru", 3, 8, 2), ("none", 3, 2, 6)]
+)
+def test_more_cores_make_no_fewer_updates(memory, envs, minibatch, updates):
+    settings = {"network": {"memory": memory}, "envs": envs, "rollout": 4, "minibatch": minibatch, "epochs": 1}
+    runs = [trained(configure("Recall-v0", "ppo", 4 * envs, cores, **settings)) for cores in (1, 2)]
+    assert [run.updates for run in runs] == [updates] * 2
 
 
 def test_greedy_evaluation_takes_no_chances():

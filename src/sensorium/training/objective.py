@@ -57,9 +57,13 @@ class Objective:
         """`share` is this batch's part in a larger one. Gives the diagnostics."""
         entropy_weight = self._learner.entropy_at(progress) if isinstance(self._learner, ActorCritic) else 0
         measures, self.errors = self._compute(batch, entropy_weight, share)
-        diagnostics: list[float] = measures.tolist()
-        require_finite(diagnostics[0], "loss")
-        return diagnostics
+        loss, entropy_or_value, value_error, *others = measures.tolist()
+        require_finite(loss, "loss")
+        # In the rewards' units, since the network's own drift as it learns.
+        mean, deviation = self._weights.network.value_scale.tolist()
+        if isinstance(self._learner, ValueBased):
+            entropy_or_value = entropy_or_value * deviation + mean
+        return [loss, entropy_or_value, value_error * deviation, *others]
 
     def _compute(self, batch: Batch[Tensor], entropy_weight: float | Tensor, share: float) -> tuple[Tensor, Tensor]:
         """The diagnostics and the errors. Nothing here may read a tensor's value, or it could not be recorded."""

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import torch
 
 from sensorium.agents.actor_critic import LockstepActorCritic
+from sensorium.agents.base import NetworkLearner
 from sensorium.training.experience import Experience, join
 from sensorium.training.objective import moments, pieces, standardised, to_device
 from sensorium.training.runtimes.trainer import Trainer
@@ -14,6 +15,13 @@ from sensorium.training.runtimes.trainer import Trainer
 
 class Epochs(Trainer):
     material = "collect"
+
+    @staticmethod
+    def most_members(learner: NetworkLearner, remembers: bool) -> int:
+        """With a memory, the least part of a batch is a game's whole rollout."""
+        assert isinstance(learner, LockstepActorCritic)
+        batches = math.ceil(learner.envs * learner.rollout / learner.batch_size)
+        return max(1, learner.envs // (batches if remembers else math.ceil(batches / learner.rollout)))
 
     def learn(self, parts: Sequence[Experience], steps: range, updates: int) -> list[list[float]]:
         learner, device, experience = self._trainee.learner, self._trainee.weights.device, join(parts)

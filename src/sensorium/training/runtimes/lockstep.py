@@ -4,6 +4,8 @@ import functools
 import operator
 import time
 
+import numpy as np
+
 from sensorium.agents.base import InLockstep
 from sensorium.networks.model import Network
 from sensorium.networks.predictor import behaviour
@@ -49,13 +51,15 @@ class Member(Actor):
         self._setup, self._trainer = setup, trainer
         self.save, self.restore = trainer.save, trainer.restore
 
-    def train(self, rollouts: int, length: int, steps: int, updates: int) -> Yield:
-        result, stride, play = Yield(), length * self._setup.learner.games, getattr(self, self._trainer.material)
+    def train(self, rollouts: int, length: int, steps: int, updates: int) -> list[Yield]:
+        """Rollout by rollout, so that the order of the run's episodes does not depend on the length of a turn."""
+        results, stride, play = [], length * self._setup.learner.games, getattr(self, self._trainer.material)
         for start in range(steps, steps + rollouts * stride, stride):
             material, episodes = play(length, start / self._setup.budget)
-            done = updates + len(result.diagnostics)
-            result.add(Yield(episodes, self._trainer.learn([material], range(start, start + stride), done)))
-        return result
+            diagnostics = self._trainer.learn([material], range(start, start + stride), updates)
+            updates += len(diagnostics)
+            results.append(Yield(episodes, diagnostics))
+        return results
 
 
 class LockstepOnCores(Lockstep):
@@ -64,9 +68,8 @@ class LockstepOnCores(Lockstep):
     def __init__(self, setup: Setup, method: type[Trainer]) -> None:
         super().__init__(setup)
         self.take(network := setup.network())
-        # Each member needs a sequence of its own in every batch, and with a memory that is a whole rollout.
-        sequences = self.trainee.learner.batch_size // (self._rollout if network.memory.size else 1)
-        self.groups = shares(self._games, min(len(self.groups), max(1, sequences)))
+        most = method.most_members(self.trainee.learner, remembers=network.memory.size > 0)
+        self.groups = shares(self._games, min(len(self.groups), most))
         team, weights = Team(len(self.groups)), self.trainee.weights
         gradients = flat_zeros((team.size, weights.size), weights.device)
         self.crew = Crew(
@@ -86,8 +89,10 @@ class LockstepOnCores(Lockstep):
     def _train(self, rollouts: int, length: int) -> Yield:
         parts = self.crew.call("train", rollouts, length, self.steps, self.updates)
         self.steps += rollouts * length * self._games
-        self.updates += len(parts[0].diagnostics)
-        return Yield([episode for part in parts for episode in part.episodes], parts[0].diagnostics)
+        episodes = [episode for rollout in zip(*parts, strict=True) for own in rollout for episode in own.episodes]
+        rows = [[row for own in part for row in own.diagnostics] for part in parts]
+        self.updates += len(rows[0])
+        return Yield(episodes, np.average(rows, axis=0, weights=list(map(len, self.groups))).tolist())
 
 
 class LockstepWithOneTrainer(Lockstep):

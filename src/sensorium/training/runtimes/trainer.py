@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from torch import Tensor
 
 from sensorium import seeds
+from sensorium.agents.base import NetworkLearner
 from sensorium.returns import Floats
 from sensorium.storage.checkpoints import Checkpoint
 from sensorium.system.team import Team, shares
@@ -28,6 +29,11 @@ class Trainer:
         self._own = gradients[member, self._part]
         self._others = [gradient[self._part] for other, gradient in enumerate(gradients) if other != member]
         self._games = shares(setup.learner.games, team.size)[member]
+
+    @staticmethod
+    def most_members(learner: NetworkLearner, remembers: bool) -> int:
+        """Each needs a part of its own in every batch."""
+        return learner.batch_size
 
     def learn(self, parts: Sequence[Any], steps: range, updates: int) -> list[list[float]]:
         """From a rollout that took these `steps` of the run, after so many updates. Gives each update's diagnostics."""
