@@ -13,7 +13,6 @@ from pathlib import Path
 
 SEEDS, CELLS, EVALUATIONS, EPISODES = 5, 14, 50, 200
 SYNTHETIC = Path(__file__).parents[1] / "tests" / "report" / "synthetic.py"
-BUILD = "import sys; from sensorium.report import build_report; build_report(sys.argv[1])"
 
 
 def main() -> None:
@@ -24,8 +23,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             protocol_study(Path(folder), SEEDS * scale, EVALUATIONS, EPISODES)
             start = time.perf_counter()
-            # A fresh process, so that the time includes the imports, as it does for a user.
-            subprocess.run([sys.executable, "-c", BUILD, folder], check=True)
+            subprocess.run([sys.executable, "-m", "sensorium", "report", folder], stdout=subprocess.DEVNULL, check=True)
             seconds = time.perf_counter() - start
         print(f"{CELLS * SEEDS * scale} runs × {EVALUATIONS} evaluations × {EPISODES} episodes: {seconds:.1f} s")
 

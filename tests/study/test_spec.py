@@ -6,8 +6,9 @@ from helpers import HEALTH
 import sensorium
 from sensorium import UserError
 from sensorium.storage.study import StudyFolder
+from sensorium.study.known import built_in_studies
 from sensorium.study.plan import Plan
-from sensorium.study.spec import built_in_studies, load_spec
+from sensorium.study.spec import load_spec
 
 PLAIN = f'# Café\nenvs = ["{HEALTH}"]\ninputs = ["gray", "gray+labels"]\nseeds = 2\nsteps = "1M"\n\n[ppo]\nepochs = 3\n'
 

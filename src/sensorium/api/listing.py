@@ -9,7 +9,7 @@ from sensorium.envs.bins import BINS, Bins
 from sensorium.envs.gym_parts import GymPart
 from sensorium.features.known import known_features
 from sensorium.settings import Settings
-from sensorium.study.spec import built_in_studies
+from sensorium.study.known import built_in_studies
 
 
 @dataclass(frozen=True)

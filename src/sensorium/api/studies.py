@@ -12,10 +12,11 @@ from sensorium.errors import UserError
 from sensorium.settings import parse
 from sensorium.storage.files import slug
 from sensorium.storage.study import StudyFolder
+from sensorium.study.known import built_in_studies
 from sensorium.study.plan import OvertakenError, Plan
 from sensorium.study.running import Study, StudyResult
 from sensorium.study.shard import Shard
-from sensorium.study.spec import built_in_studies, load_spec
+from sensorium.study.spec import load_spec
 from sensorium.system.cluster import joined
 from sensorium.system.cores import usable_cores
 

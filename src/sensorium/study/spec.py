@@ -16,10 +16,10 @@ from pydantic import BeforeValidator, Field, field_validator
 from sensorium.errors import UserError, unknown
 from sensorium.settings import Settings, Table, flatten, override, parse
 from sensorium.storage.study import Compare, StudyFolder
+from sensorium.study.known import BUILT_IN, built_in_studies
 from sensorium.training.config import Seed, Steps
 from sensorium.training.resolving import check_keys
 
-BUILT_IN = Path(__file__).parent / "built_in"
 MOST_RUNS = 10_000
 LARGEST_FILE = 2**20
 _RUN_KEYS = ("steps", "cores", "device", "precision", "imports", "tensorboard")
@@ -67,11 +67,6 @@ class Spec:
     @property
     def run_settings(self) -> Table:
         return {key: value for key, value in self.table.items() if key not in (*Grid.model_fields, *_TABLES)}
-
-
-def built_in_studies() -> dict[str, str]:
-    """Each with the summary in its first line."""
-    return {file.stem: file.read_text("utf-8").splitlines()[0].lstrip("# ") for file in sorted(BUILT_IN.glob("*.toml"))}
 
 
 def load_spec(spec: str | Path | Mapping[str, Any], changes: Mapping[str, Any]) -> Spec:
