@@ -114,8 +114,8 @@ def test_a_board_of_booleans_must_say_its_kind(make, tmp_path):
 
 
 def maze(rng):
-    board = np.pad(np.zeros((4, 5), np.float32), 1, constant_values=0.25)
-    board[4, 5], board[rng.integers(1, 5), rng.integers(1, 6)] = 0.5, 1
+    board = np.array([[0, 0, 0, 0], [0, -1, 0, -1], [0, 0, 0, -1], [-1, 0, 0, 0.5]])
+    board.flat[rng.choice(np.flatnonzero(board == 0))] = 1
     return board
 
 
@@ -126,7 +126,7 @@ def maze(rng):
         (lambda rng: rng.integers(-1, 2, (3, 3)), "vector"),
         (lambda rng: rng.random((24, 32)), "image"),
         (lambda rng: rng.random((30, 4)), None),
-        (lambda rng: np.c_[np.eye(3)[rng.integers(3, size=6)], rng.integers(8, size=(6, 2))], None),
+        (lambda rng: np.c_[np.eye(4)[rng.integers(4, size=6)], rng.integers(8, size=(6, 2))], None),
         (lambda rng: np.c_[1:5, rng.integers(5, size=(4, 2))], None),
         (lambda rng: np.pad(np.eye(4)[[rng.integers(4)]], ((0, 5), (0, 0))), None),
     ],

@@ -113,6 +113,25 @@ def test_a_stretch_of_equal_scores_is_one_meeting(study, means, words):
     assert words in text
 
 
+def test_a_side_is_in_doubt_only_if_no_level_on_it_is_clear(study):
+    levels = {0: [250, 310, 370], 0.5: [399, 400, 401], 1: [199, 200, 201]}
+    assert "scores above it at lower levels." in swept(study, [299, 300, 301], levels)
+
+
+def test_a_slight_fall_from_a_ceiling_is_in_doubt(study):
+    text = swept(study, [500] * 3, {0: [500] * 3, 0.5: [500] * 3, 1: [500, 500, 499]})
+    assert "then scores below it, though not clearly." in text
+
+
+def test_a_critics_noise_is_not_the_level_that_the_policy_trained_at(study):
+    study.cell("gray", [299, 300, 301])
+    for seed, run in enumerate(
+        study.cell("labels+labels:miss=0.2,role=critic", [499, 500, 501], deployed_input="labels")
+    ):
+        add_transfer(run, 0.5, 99 + seed, trained_with={"labels.miss": 0})
+    assert "Trained clean, met the noise later" in verdict(study.plan())
+
+
 def test_a_level_with_one_run_is_named(study):
     assert "= 0.25 (one seed at 1, so no" in swept(study, [299, 301], {0: [399, 401], 0.5: [199, 201], 1: [100]})
 

@@ -209,6 +209,9 @@ def test_the_verdict_says_when_runs_never_learned(study):
     [
         ([-199.6, -199.65, -199.55], "-199.6 (95% interval -199.7 to -199.5)"),
         ([0.9954, 0.99545, 0.99535], "0.9954 (95% interval 0.9953 to 0.9955)"),
+        ([999.9, 1000, 999.99], "1,000.0 (95% interval 999.8 to 1,000.1)"),
+        ([101.4, 104.4, 107.4], "104 (95% interval 96.9 to 112), not clearly above random play (100)"),
+        ([97.4, 100.4, 103.4], "100.4 (95% interval 92.9 to 107.9), not clearly above random play (100.0)"),
         ([1234.5] * 3, "1,234.5 (the same on every seed)"),
         ([12.2, 15.3, 18.4], "15.3 (95% interval 7.6 to 23)"),
     ],
@@ -216,8 +219,13 @@ def test_the_verdict_says_when_runs_never_learned(study):
 def test_scores_have_the_digits_that_their_interval_calls_for(study, scores, words):
     study.cell("gray", scores)
     assert words in verdict(study.plan())
+
+
+def test_tables_have_those_digits_too(study):
+    study.cell("gray", [-199.6, -199.65, -199.55], floor=-200)
+    verdict(study.plan())
     [ranking] = (study.path / "tables").glob("*ranking.tex")
-    assert f"& {words.split()[0]} &".replace("-", "$-$") in ranking.read_text()
+    assert "& -199.6 & -199.7 & -199.5".replace("-", "$-$") in ranking.read_text()
 
 
 def test_one_random_episode_is_no_test(study):

@@ -207,3 +207,14 @@ def test_a_study_that_is_tuned_already_goes_on_from_its_records_although_a_new_o
         tuner.choose()
     shutil.rmtree(begun.folder.path / ".tuning")
     assert Tuner(plan(**grid)).choose() == [{"ppo.epochs": 1}]
+
+
+def test_a_study_that_is_under_way_goes_on_with_inputs_that_have_not_begun(plan, monkeypatch):
+    grid = {"envs": "take_cover", "inputs": ["gray", "map"]}
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr("sensorium.envs.doom.objection", lambda *_: None)
+        (begun := plan(**grid)).write()
+        finish(begun.jobs(begun.configs)[0], 1)
+    assert len(plan(**grid).done) == 1
+    with pytest.raises(UserError, match="beyond map's range"):
+        plan(**grid | {"inputs": ["gray", "map", "gray+map"]})

@@ -1,6 +1,5 @@
 """The `sensorium` command: parse, call, print."""
 
-import atexit
 import contextlib
 import gc
 import signal
@@ -19,9 +18,7 @@ def _stop(number: int, _: FrameType | None) -> None:
 
 
 def main() -> None:
-    # A third of a short command's time would go into looking for garbage among the libraries, most of it at the exit.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    gc.set_threshold(100_000)  # Or a sixth of the imports' time would go into looking for garbage.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

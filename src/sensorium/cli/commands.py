@@ -1,5 +1,6 @@
 """The commands. Each calls the public function that does the same."""
 
+import gc
 import json
 import textwrap
 import tomllib
@@ -169,6 +170,7 @@ def list_choices() -> None:
     keys = [key for key, _ in meanings]
     for (key, meaning), names in sorted(meanings.items()):
         print(_wrapped(f"  {key}".ljust(12), f"{', '.join(names)}: {meaning}" if keys.count(key) > 1 else meaning))
+    gc.freeze()  # It spares the exit a fifth of the time. After a user's code, it would leave their files unflushed.
 
 
 def _wrapped(start: str, text: str) -> str:

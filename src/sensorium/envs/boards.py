@@ -37,8 +37,9 @@ def _is_board(arrays: Iterable[NDArray[Any]]) -> bool:
             return False
     moments = np.stack(seen)
     changes = (moments != moments[0]).any(axis=0)
-    columns = Counter(frozenset(moments[..., column].flat) for column in np.flatnonzero(changes.any(axis=0)))
-    alike = max(columns.values(), default=0)
+    columns = Counter(frozenset(moments[:, rows, column].flat) for column, rows in enumerate(changes.T) if rows.any())
+    # Flags beside far richer columns are classes beside coordinates.
+    alike = max((count for own, count in columns.items() if 2 * len(own) >= max(map(len, columns))), default=0)
     return min(alike, changes.any(axis=1).sum()) >= _NARROWEST_BOARD and 3 * alike >= 2 * columns.total()
 
 

@@ -25,6 +25,8 @@ class BreakEven:
     """Whether the input leads at the lowest level where the two differ."""
     interval: tuple[float, float] | None
     """The span of the levels at which Welch's test cannot tell the two apart, if there are any."""
+    apart: list[float]
+    """The levels at which Welch's test tells the two apart."""
     untested: list[float]
     """The levels at which either side has only one run. With any, there is no interval."""
 
@@ -44,7 +46,7 @@ def break_even(levels: Mapping[float, ScoresBySeed], baseline: Estimate) -> Brea
             crossings.add(left + (right - left) * before.value / (before.value - after.value))
     starts_above = next((gap.value > 0 for _, gap in gaps if gap.value), False)
     if untested := [level for level, gap in gaps if gap.error is None]:
-        return BreakEven(sorted(crossings), starts_equal, starts_above, None, untested)
+        return BreakEven(sorted(crossings), starts_equal, starts_above, None, [], untested)
 
     plausible = list(crossings)
     for left, right in pairwise(sorted(levels)):
@@ -54,7 +56,8 @@ def break_even(levels: Mapping[float, ScoresBySeed], baseline: Estimate) -> Brea
                 # The neighbours too, so that the grid never makes the interval too short.
                 plausible += np.interp(weights[max(index - 1, 0) : index + 2], [0, 1], [left, right]).tolist()
     interval = (min(plausible), max(plausible)) if plausible else None
-    return BreakEven(sorted(crossings), starts_equal, starts_above, interval, [])
+    apart = [level for level, gap in gaps if (gap.p_different() or 0) < ALPHA]
+    return BreakEven(sorted(crossings), starts_equal, starts_above, interval, apart, [])
 
 
 def _between(left: ScoresBySeed, right: ScoresBySeed, weights: list[float]) -> list[Estimate]:

@@ -137,7 +137,7 @@ def _name(cell: Cell, key: str) -> str:
 def _own_level(cell: Cell, key: str) -> float | None:
     """The level that a cell trained at, if that is known."""
     recorded = (transfer.trained_with.get(key) for run in cell.scored for transfer in run.transfers)
-    return next(filter(_is_number, [cell.options.get(key), written_number(cell.full_input, key), *recorded]), None)
+    return next(filter(_is_number, [*recorded, cell.options.get(key), written_number(cell.deployed_input, key)]), None)
 
 
 def _by_seed(cell: Cell, metric: str) -> dict[int, float]:

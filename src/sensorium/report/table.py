@@ -58,7 +58,7 @@ class Table:
             return self.formats[column](value)
         low, high = row.get(LOW), row.get(HIGH)
         if column in (*self.estimated, LOW, HIGH) and isinstance(low, float) and isinstance(high, float):
-            return number(value, (high - low) / 2)
+            return number(value, (high - low) / 2 if high > low or value == low else None)
         return number(value)
 
     def csv(self) -> str:

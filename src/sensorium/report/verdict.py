@@ -1,5 +1,6 @@
 """The verdict on a comparison, in plain words."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from sensorium.report.break_even import BreakEven
@@ -45,11 +46,12 @@ def _leader(comparison: Comparison) -> str:
     opening = f"Highest {comparison.metric}" if len(comparison.finals) > 1 else f"Final {comparison.metric}"
     if len(tied) > 1:
         opening += f", shared with {_labels(tied[1:])}"
-    sentence = f"{opening}: {best.label}, {with_interval(estimate)}"
     floor = comparison.floor
+    gap = abs(estimate.value - floor.value) or None if floor else None
+    sentence = f"{opening}: {best.label}, {with_interval(estimate, gap)}"
     if floor is None:
         return f"{sentence}. The score of random play was not recorded."
-    against = f"{floor.name} ({number(floor.value, abs(estimate.value - floor.value) or None)})"
+    against = f"{floor.name} ({number(floor.value, gap)})"
     if estimate.value <= floor.value:
         return f"{sentence}, no better than {against}."
     if estimate.error is None or floor.estimate.error is None:
@@ -142,11 +144,15 @@ def _break_even(series: Series, result: BreakEven, key: str, baseline: str) -> s
         spread = f"95% interval {number(low)}{' or less' * (low <= lowest)}"
         spread += f" to {number(high)}{' or more' * (high >= highest)}"
     words = f"breaks even with {baseline} at {key} = {number(result.crossings[0])} ({spread})"
+    first, second, *_ = *result.crossings, math.inf
     if result.starts_equal:
-        words += f": it equals it up to there, and then scores {side} it"
-    elif result.crossings[0] > lowest:
-        words += f", and scores {side} it at lower levels"
-        words += ", though not clearly" if result.interval and result.interval[0] <= lowest else ""
+        words += f": it equals it up to there, and then scores {side} it{_doubt(result, first, second)}"
+    elif first > lowest:
+        words += f", and scores {side} it at lower levels{_doubt(result, -math.inf, first)}"
     if len(result.crossings) > 1:
         words += f"; they meet again at {listed(map(number, result.crossings[1:]))}"
     return words
+
+
+def _doubt(result: BreakEven, low: float, high: float) -> str:
+    return "" if result.untested or any(low < level < high for level in result.apart) else ", though not clearly"

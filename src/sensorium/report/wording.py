@@ -18,7 +18,7 @@ def number(value: float, gap: float | None = None) -> str:
         before_point = 1 + math.floor(math.log10(abs(value)))
         digits = min(before_point - math.floor(math.log10(gap)), _MOST_DIGITS) if gap else _MOST_DIGITS
         if digits > max(3, before_point):
-            return f"{value:{'#' if gap else ''},.{digits}g}"
+            return f"{value:,.{digits - before_point}f}" if gap else f"{value:,.{digits}g}"
     return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value + 0.0:.3g}"
 
 
@@ -45,11 +45,13 @@ def rounded_down(value: float, precision: float) -> float:
     return float(f"{math.floor(value / unit) * unit:.12g}")
 
 
-def with_interval(estimate: Estimate) -> str:
+def with_interval(estimate: Estimate, gap: float | None = None) -> str:
+    """`gap` is to another figure that it must be told from."""
     interval = estimate.interval()
     if interval is None:
-        return f"{number(estimate.value)} (one seed, so no interval)"
-    value, low, high = (number(figure, interval[1] - estimate.value) for figure in (estimate.value, *interval))
+        return f"{number(estimate.value, gap)} (one seed, so no interval)"
+    gap = min(interval[1] - estimate.value, gap or math.inf)
+    value, low, high = (number(figure, gap) for figure in (estimate.value, *interval))
     return f"{value} (95% interval {low} to {high})" if estimate.error else f"{value} (the same on every seed)"
 
 

@@ -1,7 +1,7 @@
 """A study's grid laid over its folder: which runs there are to be, and whether they fit what is there already."""
 
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import filelock
@@ -58,9 +58,11 @@ class Plan:
         by_env = {config.run.env: config for config in self.configs}
         self._code = {env: own_code.digests(config.source, config.task) for env, config in by_env.items()}
         begun = {(record.config["env"], record.config["input"]) for record in started.values()}
-        for config in self.configs:
+        # What an earlier release accepted for a study that is under way must still be finished.
+        accepted = {PurePosixPath(run.folder).parent for run in earlier.runs} if earlier and started else set()
+        for cell, config in zip(self.grid.cells, self.configs, strict=True):
             check_size(config, cluster)
-            if (config.run.env, config.run.input) not in begun:
+            if (config.run.env, config.run.input) not in begun and RUNS / cell.folder not in accepted:
                 check_new_run(config)
         if started:
             self._check_against(started)

@@ -27,6 +27,6 @@ def transfer_jobs(runs: Sequence[TrainJob], sweep: Axes) -> Iterator[EvaluateJob
 
 def _is_due(run: TrainJob, text: str) -> bool:
     try:
-        return Trained(run.folder, text).transfer_episodes() < run.config.evaluation.episodes
+        return len(Trained(run.folder, text).transfer_scores()) < run.config.evaluation.episodes
     except UserError:
         return False  # The run failed or has lost its weights, or that level changes the input's shape.

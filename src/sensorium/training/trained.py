@@ -85,16 +85,15 @@ class Trained:
     def transfer_file(self) -> Path:
         return self.folder.transfer_folder / f"{slug(self._seen)}.json"
 
-    def transfer_episodes(self) -> int:
-        return len(TransferRecord.read(self.transfer_file).scores) if self.transfer_file.exists() else 0
+    def transfer_scores(self) -> list[float]:
+        return TransferRecord.read(self.transfer_file).scores if self.transfer_file.exists() else []
 
     def keep_transfer(self, scores: list[float]) -> None:
         """Scores on another input go into the report. Those from more episodes are never replaced by fewer."""
         file = self.transfer_file
         if self._seen == str(self._deployed) or self._edited or not os.access(self.folder.path, os.W_OK):
             return
-        if self.transfer_episodes() > len(scores):
-            return
+        scores = max(scores, self.transfer_scores(), key=len)
         own, met = self._deployed.options(), self.task.input.options()
         # With another model or feature, the scores are no point on the line of an option.
         changed = [] if self._other_models or own.keys() != met.keys() else [key for key in own if own[key] != met[key]]
