@@ -5,6 +5,7 @@ import sys
 
 import cv2
 import imageio_ffmpeg
+import numpy as np
 import pytest
 from helpers import HEALTH, command, wander
 from in_process import Forked
@@ -110,6 +111,11 @@ def test_learned_perception_is_an_input_like_any_other(make, tmp_path):
     flat_guess = sum(abs(frame - frame.mean()).mean() for frame in truth) / len(truth)
     assert 0 < error < flat_guess
     assert 0 < record.accuracy["mean error in map units"] < flat_guess
+    weights, facts = read_tensors(model)
+    with make(HEALTH, "predicted_depth", settings={"perception.depth": str(model)}) as env:
+        write_tensors(model, {name: 0 * array for name, array in weights.items()}, facts)
+        replaced = make(HEALTH, "predicted_depth", settings={"perception.depth": str(model)})
+        assert not np.array_equal(*(own.reset(seed=0)[0]["predicted_depth"] for own in (env, replaced)))
     with pytest.raises(UserError, match="predicts depth"):
         make(HEALTH, "predicted_labels", settings={"perception.labels": str(model)})
     with pytest.raises(UserError, match="needs a model"):

@@ -25,7 +25,7 @@ def train(tmp_path):
 
 def value(policy, **observation):
     seen = {key: np.float32([array]) for key, array in observation.items()}
-    return policy.predict(seen, np.zeros((1, 0), np.float32)).value[0]
+    return policy.behaviour.predict(seen, np.zeros((1, 0), np.float32)).value[0]
 
 
 @both_learners

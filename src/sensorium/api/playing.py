@@ -60,8 +60,8 @@ def look(
     return file
 
 
-def load_policy(run: str | Path, *, greedy: bool = False, seed: int = 0) -> "Policy":  # noqa: UP037  For `inspect`.
-    """A finished run's agent, as a function from an observation to an action."""
+def load_policy(run: str | Path, *, greedy: bool | None = None, seed: int = 0) -> "Policy":  # noqa: UP037  For `inspect`.
+    """A finished run's agent, as a function from an observation to an action. By default it acts as in evaluation."""
     trained = Trained(RunFolder(Path(run).expanduser()))
     trained.warn_of_edits()
     from sensorium.training.policy import Policy  # PyTorch is slow to import, and `make` needs none of it.

@@ -1,6 +1,7 @@
 """One engine process: started privately, set up completely, and watched for stalls."""
 
 import contextlib
+import ctypes
 import enum
 import itertools
 import os
@@ -9,6 +10,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import ClassVar
 
 import vizdoom
@@ -83,7 +85,7 @@ class Engine:
     def __init__(self, game: vizdoom.DoomGame) -> None:
         self.game = game
         self.seconds_waited: int | None = None
-        self._stalled = False
+        self._stalled = self.inherited = False
         # A settings file of its own, because console variables persist through it.
         self._settings = janitor.private_folder() / f"engine-{next(_numbers)}.ini"
         game.set_doom_config_path(str(self._settings))
@@ -94,9 +96,8 @@ class Engine:
         marker = self._settings.with_suffix(janitor.STARTING)
         marker.touch()
         try:
-            # The engine reads settings and game files from the working folder, and writes there.
-            with _working_folder_lock, contextlib.chdir(self._settings.parent), signals.children_spared():
-                self._call(self.game.init)
+            with ThreadPoolExecutor(1) as thread:
+                thread.submit(self._start_in_private_folder).result()
         except EngineError:
             janitor.remove_abandoned_memory(marker.stat().st_mtime)
             raise
@@ -107,6 +108,18 @@ class Engine:
         finally:
             marker.unlink()
 
+    def _start_in_private_folder(self) -> None:
+        """The engine reads settings and game files from the working folder, and writes there."""
+        with contextlib.suppress(AttributeError, OSError):  # Some containers forbid it.
+            os.unshare(os.CLONE_FS)  # The other threads then keep their working folder.
+        with _working_folder_lock, contextlib.chdir(self._settings.parent), signals.children_spared():
+            self._call(self.game.init)
+
+    def leave_to_parent(self) -> None:
+        """After a fork. The game's destructor would end the parent's engine, so it must never run."""
+        self.inherited = True
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self.game))
+
     def new_episode(self, seed: int) -> None:
         self.game.set_seed(seed)
         self._call(self.game.new_episode)
@@ -115,6 +128,8 @@ class Engine:
         self._call(self.game.make_action, buttons, TICS_PER_STEP)
 
     def close(self) -> None:
+        if self.inherited:
+            return
         with contextlib.suppress(EngineError):
             self._call(self.game.close)
         self._settings.unlink(missing_ok=True)
@@ -127,6 +142,8 @@ class Engine:
         janitor.kill_engines(self._settings)
 
     def _call[*Arguments](self, function: Callable[[*Arguments], object], *arguments: *Arguments) -> None:
+        if self.inherited:
+            raise EngineError("it belongs to the process that this one was forked from, so call reset first")
         self.seconds_waited = 0
         try:
             function(*arguments)
@@ -139,16 +156,16 @@ class Engine:
 class _Watchdog:
     """Waiting for the engine has no timeout, so a thread kills a silent one, which makes the waiting call raise."""
 
-    _engines: weakref.WeakSet[Engine]
+    engines: ClassVar[weakref.WeakSet[Engine]] = weakref.WeakSet()
     _owner = 0
 
     @classmethod
     def watch(cls, engine: Engine) -> None:
         with _watchdog_lock:
             if cls._owner != os.getpid():
-                cls._owner, cls._engines = os.getpid(), weakref.WeakSet()
+                cls._owner = os.getpid()
                 threading.Thread(target=cls._patrol, daemon=True, name="engine watchdog").start()
-            cls._engines.add(engine)
+            cls.engines.add(engine)
 
     @classmethod
     def _patrol(cls) -> None:
@@ -160,7 +177,7 @@ class _Watchdog:
     @classmethod
     def _count_a_second(cls) -> None:
         with _watchdog_lock:
-            engines = list(cls._engines)
+            engines = list(cls.engines)
         for engine in engines:
             if (waited := engine.seconds_waited) is not None:
                 engine.seconds_waited = waited + 1
@@ -168,11 +185,13 @@ class _Watchdog:
                     engine.end_stall(waited - stall_seconds())
 
 
-def _renew_locks() -> None:
+def _after_fork() -> None:
     global _working_folder_lock, _watchdog_lock
     _working_folder_lock, _watchdog_lock = threading.Lock(), threading.Lock()
+    while _Watchdog.engines:
+        _Watchdog.engines.pop().leave_to_parent()
 
 
 _numbers = itertools.count()
 _working_folder_lock, _watchdog_lock = threading.Lock(), threading.Lock()
-os.register_at_fork(after_in_child=_renew_locks)
+os.register_at_fork(after_in_child=_after_fork)

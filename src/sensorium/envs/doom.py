@@ -1,7 +1,6 @@
 """A Doom scenario as a Gymnasium environment."""
 
 import functools
-import operator
 from typing import Any
 
 import gymnasium
@@ -15,7 +14,7 @@ from sensorium.doom.loading import game_variable
 from sensorium.doom.scenarios import DEATHMATCH, MAP_REWARD, STEPS, TICS_PER_STEP, Scenario
 from sensorium.envs.objections import objection
 from sensorium.envs.sensors import Sensors
-from sensorium.envs.task import Task
+from sensorium.envs.task import Task, checked_action
 from sensorium.errors import EngineError, RunError
 from sensorium.features.base import Feature
 from sensorium.features.inputs import Input
@@ -48,6 +47,8 @@ class DoomEnv(gymnasium.Env[Arrays, Any]):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Arrays, dict[str, Any]]:
         super().reset(seed=seed)
         seed = int(self.np_random.integers(2**32)) if seed is None else seed % 2**32
+        if any(engine.inherited for engine in self._engines):
+            self.close()
         try:
             if not self._engines:
                 self._start()
@@ -61,20 +62,18 @@ class DoomEnv(gymnasium.Env[Arrays, Any]):
         self._steps, self._playing, self._pressed = 0, True, False
         self._earned, self._kills, self._damage = self._earnings(), self._read(_KILLS), self._read(_DAMAGE)
         self._sensors.begin_episode(seed)
-        self._observation = self._sensors.observe(Frame(self.game, self.scenario))
-        return self._observation, {}
+        return self._observe(), {}
 
     def press(self, action: Any) -> None:
         """The engine's half of a step. `step`, with the same action, does the rest."""
         # The engine would go on repeating the last reward, and would pad or cut a wrong action.
         if not self._playing:
             raise gymnasium.error.ResetNeeded("No episode is under way: call reset first.")
-        scenario = self.scenario
-        if not 0 <= (index := operator.index(action)) < len(scenario.actions):
-            raise ValueError(f"The actions are 0 to {len(scenario.actions) - 1}, and {action} is not among them.")
+        actions = self.scenario.actions
+        buttons = actions[checked_action(action, len(actions))]
         try:
             for engine in self._engines:
-                engine.press(scenario.actions[index])
+                engine.press(buttons)
         except EngineError:
             self.close()
             raise
@@ -85,20 +84,18 @@ class DoomEnv(gymnasium.Env[Arrays, Any]):
             self.press(action)
         self._pressed, scenario = False, self.scenario
         self._steps += 1
-        reward, game = self._reward(), self.game
-        if terminated := game.is_episode_finished():
-            # The engine has no frame after the end.
-            self._observation = {key: array.copy() for key, array in self._observation.items()}
-        else:
-            self._observation = self._sensors.observe(Frame(game, scenario))
+        reward, terminated = self._reward(), self.game.is_episode_finished()
+        observation = self._last_seen if terminated else self._observe()
         if not terminated and self._steps < scenario.time_limit:
-            return self._observation, reward, False, False, {}
+            return observation, reward, False, False, {}
         self._playing = False
-        return self._observation, reward, terminated, not terminated, self._outcome()
+        return observation, reward, terminated, not terminated, self._outcome()
 
     def render(self) -> Any:
         if self.render_mode is None:
             return None
+        if not self._engines:
+            raise gymnasium.error.ResetNeeded("There is nothing to render yet: call reset first.")
         if state := self._engines[1].game.get_state():
             self._film = np.asarray(state.screen_buffer)
         return self._film
@@ -115,6 +112,12 @@ class DoomEnv(gymnasium.Env[Arrays, Any]):
             film = configure(self.scenario, Buffers.COLOUR)
             film.set_screen_resolution(vizdoom.ScreenResolution.RES_512X384)
             self._engines.append(Engine(film))
+
+    def _observe(self) -> Arrays:
+        observation = self._sensors.observe(Frame(self.game, self.scenario))
+        # The engine has no frame after a death, and by then the caller may have drawn on this one.
+        self._last_seen = {key: array.copy() for key, array in observation.items()}
+        return observation
 
     def _read(self, name: str) -> float:
         if name == STEPS:

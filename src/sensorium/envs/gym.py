@@ -17,7 +17,7 @@ from sensorium.envs import atari, boards, published
 from sensorium.envs.bins import BINS, Binner, Bins, can_be_binned
 from sensorium.envs.delay import Delay
 from sensorium.envs.gym_parts import SUPPORTED, Converter, GymPart, is_empty, usable
-from sensorium.envs.task import Task
+from sensorium.envs.task import Task, checked_action
 from sensorium.errors import UserError, describe
 from sensorium.features.base import Part
 from sensorium.features.inputs import Input, parse_input, pieces
@@ -52,7 +52,9 @@ class GymEnv(gymnasium.Env[Arrays, Any]):
             self.action_space = spaces.Discrete(int(actions.n))
         elif not (isinstance(actions, spaces.Box) and actions.dtype.kind == "f"):
             raise UserError(f"The actions of {name} are {actions}. Supported are Discrete, and Box of floats.")
-        self._first_action = int(actions.start) if isinstance(actions, spaces.Discrete) else None
+        self._choices = (
+            range(actions.start, actions.start + actions.n) if isinstance(actions, spaces.Discrete) else None
+        )
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Arrays, dict[str, Any]]:
         super().reset(seed=seed)
@@ -63,8 +65,10 @@ class GymEnv(gymnasium.Env[Arrays, Any]):
         return self._convert(observation), info
 
     def step(self, action: Any) -> tuple[Arrays, SupportsFloat, bool, bool, dict[str, Any]]:
-        # A copy, since an environment may change its action in place, and a game keeps each for a replay.
-        action = copy.copy(action) if self._first_action is None else int(action) + self._first_action
+        if self._choices is None:
+            action = copy.copy(action)  # An environment may change it in place, and a game keeps each for a replay.
+        else:
+            action = self._choices[checked_action(action, len(self._choices))]
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._score += float(reward)
         if terminated or truncated:
@@ -166,7 +170,8 @@ def _shows_a_board(name: str, key: str) -> bool:
 
 def _make(name: str, render_mode: str | None = None, keys: Collection[str] = ()) -> gymnasium.Env[Any, Any]:
     if atari.is_atari(name):
-        return gymnasium.wrappers.TimeLimit(atari.AtariEnv(name, keys, render_mode), LONGEST_EPISODE)
+        game = gymnasium.wrappers.OrderEnforcing(atari.AtariEnv(name, keys, render_mode))
+        return gymnasium.wrappers.TimeLimit(game, LONGEST_EPISODE)
     options: dict[str, Any] = {"render_mode": render_mode} if render_mode else {}
     try:
         env = gymnasium.make(name, disable_env_checker=True, **options)

@@ -1,5 +1,6 @@
 """An environment seen through an input: checked and described, with no process started."""
 
+import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -52,3 +53,9 @@ class Task:
     @property
     def observation_bytes(self) -> int:
         return sum(slot.size * slot.dtype.itemsize for slot in self.layout.values())
+
+
+def checked_action(action: Any, count: int) -> int:
+    if not 0 <= (index := operator.index(action)) < count:
+        raise ValueError(f"The actions are 0 to {count - 1}, and {action} is not among them.")
+    return index

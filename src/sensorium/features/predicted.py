@@ -15,6 +15,7 @@ from sensorium.features.depth import Depth
 from sensorium.features.labels import Labels
 from sensorium.features.noise import Chance
 from sensorium.features.screen import Gray
+from sensorium.storage.files import sha256
 
 if TYPE_CHECKING:
     from sensorium.features.perceiver import Perceiver
@@ -24,11 +25,11 @@ _GRAY = Gray()
 
 class Predicted(Feature):
     target: ClassVar[Labels | Depth]
-    _model: Path
+    _model: tuple[Path, str]
 
     def with_model(self, file: Path) -> Self:
         bound = self.model_copy()
-        bound._model = file
+        bound._model = file, sha256(file)
         return bound
 
     @classmethod
@@ -45,7 +46,7 @@ class Predicted(Feature):
         return self.target.captions(scenario)
 
     def observe(self, frame: Frame, chance: Chance) -> Image:
-        return np.asarray(_load(self._model).predict(_GRAY.observe(frame, chance)[None])[0])
+        return np.asarray(_load(*self._model).predict(_GRAY.observe(frame, chance)[None])[0])
 
 
 class PredictedLabels(Predicted):
@@ -63,7 +64,8 @@ class PredictedDepth(Predicted):
 
 
 @functools.cache
-def _load(file: Path) -> Perceiver:
+def _load(file: Path, digest: str) -> Perceiver:
+    """The digest tells a model from one that has replaced it."""
     from sensorium.features.perceiver import Perceiver  # Only these features need PyTorch, which is slow to import.
 
     return Perceiver.load(file)

@@ -39,7 +39,7 @@ def film(trained: Trained, out: Path, episode: int) -> float | None:
         raise UserError("Films need the video extra. Install it with: pip install imageio-ffmpeg")
     import imageio_ffmpeg
 
-    policy, task = Policy(trained, greedy=False, seed=0), trained.task
+    policy, task = Policy(trained, greedy=None, seed=0), trained.task
     with task.build(None) as plain:
         can_render = "rgb_array" in plain.metadata.get("render_modes", ())
     out.parent.mkdir(parents=True, exist_ok=True)
