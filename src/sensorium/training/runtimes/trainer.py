@@ -64,4 +64,6 @@ class Trainer:
         if not self._trainee.learner.normalise_returns:
             return returns
         scale = ReturnScale(self._trainee.weights)  # Before the team meets, since the first member then changes it.
-        return scale.normalised(returns, self._team.sum(self._member, moments(returns)), share, self._member == 0)
+        returns = scale.normalised(returns, self._team.sum(self._member, moments(returns)), share, self._member == 0)
+        self._team.meet(self._member)  # The diagnostics read the new scale.
+        return returns
