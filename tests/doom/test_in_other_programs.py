@@ -10,7 +10,7 @@ import pytest
 from helpers import HEALTH
 
 FORKS = f"""
-import os, sys, sensorium
+import atexit, os, sys, sensorium
 from sensorium.errors import EngineError
 
 def play(seed, steps):
@@ -29,11 +29,13 @@ for child in ("idles", "plays", "steps"):
         sys.exit(not is_right)
     assert os.waitpid(pid, 0)[1] == 0, child
 assert env.step(4)[0]["gray"].sum() == mine[-1]
+env.close()
+atexit.register(lambda: print(play(0, 6) == mine, env.close()))
 """
 
 
-def test_forked_processes_leave_their_parents_engine_alone():
-    subprocess.run([sys.executable, "-c", FORKS], check=True, timeout=60)
+def test_forked_processes_leave_their_parents_engine_alone_and_one_can_start_at_the_exit():
+    assert subprocess.check_output([sys.executable, "-c", FORKS], text=True, timeout=60) == "True None\n"
 
 
 def test_other_threads_keep_their_working_folder_while_an_engine_starts(make):

@@ -10,7 +10,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import ClassVar
 
 import vizdoom
@@ -96,8 +96,7 @@ class Engine:
         marker = self._settings.with_suffix(janitor.STARTING)
         marker.touch()
         try:
-            with ThreadPoolExecutor(1) as thread:
-                thread.submit(self._start_in_private_folder).result()
+            _in_own_thread(self._start_in_private_folder)
         except EngineError:
             janitor.remove_abandoned_memory(marker.stat().st_mtime)
             raise
@@ -151,6 +150,22 @@ class Engine:
             raise EngineError(f"no answer for {stall_seconds()} s" if self._stalled else str(error)) from None
         finally:
             self.seconds_waited = None
+
+
+def _in_own_thread(function: Callable[[], object]) -> None:
+    """Not by an executor, which refuses work once the main thread has ended."""
+    outcome: Future[object] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(function())
+        except Exception as error:  # noqa: BLE001  The caller raises it.
+            outcome.set_exception(error)
+
+    with signals.deferred():  # A start that is abandoned leaves shared memory behind.
+        (thread := threading.Thread(target=run)).start()
+        thread.join()
+    outcome.result(timeout=0)
 
 
 class _Watchdog:

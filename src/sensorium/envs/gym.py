@@ -53,7 +53,7 @@ class GymEnv(gymnasium.Env[Arrays, Any]):
         elif not (isinstance(actions, spaces.Box) and actions.dtype.kind == "f"):
             raise UserError(f"The actions of {name} are {actions}. Supported are Discrete, and Box of floats.")
         self._choices = (
-            range(actions.start, actions.start + actions.n) if isinstance(actions, spaces.Discrete) else None
+            range(actions.start, int(actions.start) + int(actions.n)) if isinstance(actions, spaces.Discrete) else None
         )
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Arrays, dict[str, Any]]:
