@@ -46,3 +46,8 @@ def test_without_the_extra_the_message_names_it(monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     with pytest.raises(sensorium.UserError, match="pip install ale-py"):
         sensorium.make("ALE/Nothing-v5")
+
+
+def test_a_render_mode_that_a_game_lacks_is_refused():
+    with pytest.raises(sensorium.UserError, match="render mode"):
+        sensorium.make("ALE/Pong-v5", render_mode="human")

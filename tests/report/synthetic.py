@@ -45,10 +45,10 @@ class Synthetic:
 
     def _write(self, folder, plan, curve, floor, settings=None, damage=None, speed=2000, **facts):
         folder.path.mkdir(parents=True)
-        options = {key: value for key, value in plan.swept.items() if key.startswith("labels.")}
+        options = {key: value for key, value in plan.swept.items() if key.startswith(("labels.", "gray."))}
         config = {
             "env": plan.env,
-            "input": plan.input + "".join(f":{key.partition('.')[2]}={v}" for key, v in options.items() if v),
+            "input": "+".join(_with_options(feature, options) for feature in plan.input.split("+")),
             "agent": plan.agent,
             "seed": plan.seed,
             "steps": self.steps,
@@ -85,6 +85,11 @@ class Synthetic:
         np.savetxt(folder.evaluations.path, rows, fmt="%.12g", delimiter=",", header=",".join(columns), comments="")
         if floor is not None:
             folder.floor.append([{"episode": i, "score": floor + offsets[i], "length": 50} for i in episodes])
+
+
+def _with_options(feature, options):
+    own = [f"{key.partition('.')[2]}={v}" for key, v in options.items() if v and key.startswith(f"{feature}.")]
+    return f"{feature}:{','.join(own)}" if own else feature
 
 
 def add_transfer(folder, level, score, **fields):

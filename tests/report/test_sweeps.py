@@ -145,3 +145,22 @@ def test_a_size_is_not_called_noise(study):
     text = swept(study, [299, 301], {16: [199, 201], 32: [399, 401]}, key="labels.size")
     assert "Trained at each level: labels breaks even with gray at labels.size = 24 " in text
     assert "noise" not in text.lower()
+
+
+def test_two_swept_features_keep_their_names_and_the_baseline_is_as_written(study):
+    for noise in 2, 0:
+        study.cell("gray", [299 - 100 * noise, 301 - 100 * noise], swept={"gray.noise": noise})
+        for level, score in (0, 400), (1, 200):
+            study.cell("gray+labels", [score - 1, score + 1], swept={"gray.noise": noise, "labels.noise": level})
+    words = "gray+labels (gray.noise=2) breaks even with gray (noise=0) at labels.noise = 0.5 "
+    assert words in verdict(study.plan())
+
+
+def test_a_policy_that_trained_with_another_noise_is_not_called_clean(study):
+    study.cell("gray", [299, 301])
+    for noise in 0, 1.5:
+        for seed, run in enumerate(study.cell("labels", [399, 401], swept={"labels.miss": 0, "labels.noise": noise})):
+            add_transfer(run, 1, 199 + 2 * seed)
+    text = verdict(study.plan())
+    assert "Trained without this noise, met it later: labels (noise=1.5) breaks even" in text
+    assert "clean" not in text

@@ -63,3 +63,17 @@ def test_a_wrong_action_is_refused_outside_doom_too(make, action, error):
     env.reset(seed=0)
     with pytest.raises(error):
         env.step(action)
+
+
+def test_a_film_takes_frames_with_an_alpha_channel_and_names_what_is_wrong_with_others(tmp_path, monkeypatch):
+    run = stored(tmp_path, "Constant-v0")
+    monkeypatch.setattr("toys.Constant.metadata", {"render_modes": ["rgb_array"]})
+    monkeypatch.setattr(
+        "toys.Constant.__init__", lambda self, render_mode=None: vars(self).update(render_mode=render_mode)
+    )
+    monkeypatch.setattr("toys.Constant.render", lambda self: np.zeros((20, 30, 4), np.uint8))
+    assert sensorium.watch(run, tmp_path / "film.gif") == 5
+    monkeypatch.setattr("toys.Constant.render", lambda self: np.zeros((20, 30, 3)))
+    with pytest.raises(UserError, match=r"gives float64 of shape \(20, 30, 3\)"):
+        sensorium.watch(run, tmp_path / "dark.gif")
+    assert [file.name for file in tmp_path.glob("*.gif")] == ["film.gif"]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sensorium.envs import pictures
+from sensorium.envs.atari import is_atari
 from sensorium.envs.task import Env
 from sensorium.errors import UserError, unknown
 from sensorium.settings import override
@@ -27,7 +28,7 @@ def make(
     `settings` may hold `doom`, `perception` and `imports`, as a study file does.
     """
     source = source_of(env, override({}, settings or {}))
-    if source.is_doom and render_mode not in (None, "rgb_array"):
+    if (source.is_doom or is_atari(source.env)) and render_mode not in (None, "rgb_array"):
         raise unknown("render mode", str(render_mode), ["rgb_array"])
     return source.playable(input).build(render_mode)
 

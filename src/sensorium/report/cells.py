@@ -83,10 +83,16 @@ def group_by[T](items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T
 
 
 def with_options(input_text: str, options: Mapping[str, Any]) -> str:
-    """`labels (miss=0.25)`. Several options keep their features' names, which tell them apart."""
-    if len(options) == 1:
+    """`labels (miss=0.25)`. With several features, an option keeps its feature's name."""
+    if len(feature_names(input_text)) == 1:
         options = {key.rpartition(".")[2]: value for key, value in options.items()}
     return f"{input_text} ({assignments(options)})" if options else input_text
+
+
+def as_written(input_text: str | None, cells: Sequence[Cell]) -> Cell | None:
+    """A swept input at the levels that its text gives, or else at its first."""
+    matches = [cell for cell in cells if cell.full_input == input_text and (cell.records or not cell.options)]
+    return next(iter(matches or [cell for cell in cells if cell.input == input_text]), None)
 
 
 def make_cells(evidence: Evidence) -> list[Cell]:

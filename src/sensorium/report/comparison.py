@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from sensorium.report.cells import Cell, Group, group_by, make_groups
+from sensorium.report.cells import Cell, Group, as_written, group_by, make_groups
 from sensorium.report.statistics import ALPHA, Estimate, Floats, holm, late_gain, mean, shared, still_rising, welch
 from sensorium.report.wording import assignments, count, listed, plural, rounded_down
 from sensorium.storage.run import TaskFacts
@@ -99,12 +99,10 @@ class Comparison:
 
     @cached_property
     def baseline(self) -> Cell | None:
-        """A swept baseline is taken as it was written, or else at its first level."""
         name = self.compare.baseline
         if self.group.subject == "learner" and len({cell.input for cell in self.cells}) == 1:
             return next((cell for cell in self.cells if name in (cell.label, cell.agent)), None)
-        matches = [cell for cell in self.cells if cell.full_input == name and (cell.records or not cell.options)]
-        return next(iter(matches or [cell for cell in self.cells if cell.input == name]), None)
+        return as_written(name, self.cells)
 
     def pairs(self) -> list[tuple[Cell, Cell]]:
         if self.baseline is None:

@@ -3,7 +3,7 @@
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -16,7 +16,7 @@ from sensorium.report.cells import Cell, group_by
 from sensorium.report.comparison import AREA, FINAL, SUMMARIES, Comparison
 from sensorium.report.input_text import feature_names
 from sensorium.report.statistics import Estimate, Floats, mean
-from sensorium.report.style import DASHES, Look, Palette
+from sensorium.report.style import Look, Palette
 from sensorium.report.sweeps import Series, Sweep
 from sensorium.report.wording import count, printable, time_unit
 
@@ -26,6 +26,9 @@ Legend = dict[str, Artist]
 _WIDTH = 7.2
 _GUIDE = "#777777"
 _LEGEND_CHARACTERS = 110
+_BAR: dict[str, Any] = {"linewidth": 2.5, "solid_capstyle": "butt", "markeredgecolor": "black", "markeredgewidth": 0.6}
+_ROW, _MOST_FOR_BARS = 0.04, 0.4
+"""As shares of a panel's height."""
 
 
 def ranking(comparison: Comparison, looks: Looks) -> Figure:
@@ -109,14 +112,14 @@ def score_against_option(comparison: Comparison, sweep: Sweep, palette: Palette)
     figure, panels = _figure(comparison, len(kinds), 3.2, share_x=True)
     legend: Legend = {}
     scores = [np.array(list(seeds.values())) for series in sweep.series for seeds in series.levels.values()]
-    looks = {
-        same_name[0].name: Look(palette.inputs[same_input[0].cell.input].colour, dashes)
-        for same_input in group_by(sweep.series, lambda series: series.cell.input)
-        for same_name, dashes in zip(group_by(same_input, lambda series: series.name), cycle(DASHES))
-    }
+    looks, rows = dict[str, Look](), 0
+    for same_input in group_by(sweep.series, lambda series: series.cell.input):
+        names = dict.fromkeys(series.name for series in same_input)
+        looks.update(zip(names, palette.shades(same_input[0].cell.input, len(names)), strict=True))
     for axes, kind in zip(panels, kinds, strict=True):
         for series in kind:
             legend[series.name] = _draw_series(axes, series, looks[series.name])
+        rows = max(rows, _draw_break_evens(axes, kind, looks))
         if baseline := sweep.baseline:
             scores.append(baseline.finals(comparison.metric))
             line = _draw_baseline(axes, scores[-1], palette.inputs[baseline.input])
@@ -124,9 +127,10 @@ def score_against_option(comparison: Comparison, sweep: Sweep, palette: Palette)
         guides = _draw_guides(axes, comparison)
         axes.set_title(_fit(kind[0].training.capitalize(), 45))
         axes.set_xlabel(_fit(sweep.key, 45))
-    if any(series.break_even and series.break_even.crossings for series in sweep.series):
-        legend["break-even, with its 95% interval"] = Line2D([], [], color=_GUIDE, marker="v", linewidth=2.5)
-    _frame_scores(panels[0], comparison, scores, below=0.16)
+    if rows:
+        legend["break-even, with its 95% interval"] = Line2D([], [], color=_GUIDE, marker="o", **_BAR)
+    strip = min(_ROW * (rows + 2), _MOST_FOR_BARS + _ROW)
+    _frame_scores(panels[0], comparison, scores, below=strip / (1 - strip))
     return _with_legend(figure, legend | guides)
 
 
@@ -136,16 +140,25 @@ def _draw_series(axes: Axes, series: Series, look: Look) -> Artist:
     estimates = [mean(sample) for sample in samples]
     for level, sample in zip(levels, samples, strict=True):
         _draw_seeds(axes, level + _spread(len(sample), 0.012 * np.ptp(levels)), sample, look)
-    if (result := series.break_even) and result.crossings:
-        height = 0.035 + 0.035 * sum(line.get_marker() == "v" for line in axes.lines)
-        along_bottom = axes.get_xaxis_transform()
-        axes.plot(result.crossings[0], height, "v", color=look.colour, transform=along_bottom)
-        if result.interval:
-            axes.plot(
-                result.interval, [height] * 2, c=look.colour, lw=2.5, solid_capstyle="butt", transform=along_bottom
-            )
     band = np.array([_bounds(estimate) for estimate in estimates]).T
-    return _draw_curve(axes, levels, np.array([estimate.value for estimate in estimates]), band, look)
+    _draw_curve(axes, levels, np.array([estimate.value for estimate in estimates]), band, look)
+    return _legend_line(look)
+
+
+def _draw_break_evens(axes: Axes, lines: Sequence[Series], looks: Mapping[str, Look]) -> int:
+    """Along the bottom, each in a row of its own. Gives the number of rows."""
+    met = [(result, looks[line.name]) for line in lines if (result := line.break_even) and result.crossings]
+    for row, (result, look) in enumerate(met, 1):
+        height = row * min(_ROW, _MOST_FOR_BARS / len(met))
+        style = {"color": look.colour, "transform": axes.get_xaxis_transform(), **_BAR}
+        if result.interval:
+            axes.plot(result.interval, [height] * 2, **style)
+        axes.plot(result.crossings[0], height, look.marker, **style)
+    return len(met)
+
+
+def _legend_line(look: Look) -> Artist:
+    return Line2D([], [], color=look.colour, linestyle=look.dashes, marker=look.marker, ms=4)
 
 
 def _draw_baseline(axes: Axes, scores: Floats, look: Look) -> Artist:

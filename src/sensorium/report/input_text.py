@@ -9,14 +9,17 @@ def feature_names(text: str) -> set[str]:
     return {part.partition(":")[0] for part in _PLUS.split(text)}
 
 
+def written_options(text: str) -> dict[str, str]:
+    """Under keys such as `labels.miss`."""
+    return {
+        f"{feature}.{option}": value
+        for feature, _, options in (part.partition(":") for part in _PLUS.split(text))
+        for option, _, value in (pair.partition("=") for pair in options.split(",") if pair)
+    }
+
+
 def written_number(text: str, key: str) -> float | None:
-    """The value of an option such as `labels.miss`, if the text gives a number for it."""
-    for part in _PLUS.split(text):
-        feature, _, options = part.partition(":")
-        for option, _, value in (pair.partition("=") for pair in options.split(",")):
-            if f"{feature}.{option}" == key:
-                try:
-                    return float(value)
-                except ValueError:
-                    return None
-    return None
+    try:
+        return float(written_options(text)[key])
+    except KeyError, ValueError:
+        return None

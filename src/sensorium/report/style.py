@@ -29,7 +29,7 @@ _COLOURS = {
     "depth": "#56b4e9",
     "gray": "#222222",
 }
-DASHES: tuple[Dashes, ...] = ("-", "--", "-.", ":")
+_DASHES: tuple[Dashes, ...] = ("-", "--", "-.", ":")
 """The last is also the floor's."""
 _MARKERS = "osD^vP"
 _FONT = "DejaVu Sans"
@@ -54,18 +54,24 @@ class Palette:
         """The levels of a swept input are shades of its colour. Learners on one input get a colour each."""
         if group.subject == "learner":
             return dict(zip(group.cells, _looks(), strict=False))
-        looks = {}
-        for levels in group_by(group.cells, lambda cell: cell.input):
-            look = self.inputs[levels[0].input]
-            for cell, paleness, dashes in zip(levels, np.linspace(0, _PALEST, len(levels)), cycle(DASHES[:-1])):
-                red, green, blue = (part + (1 - part) * paleness for part in to_rgb(look.colour))
-                looks[cell] = Look(to_hex((red, green, blue)), dashes if paleness else look.dashes, look.marker)
-        return looks
+        return {
+            cell: look
+            for levels in group_by(group.cells, lambda cell: cell.input)
+            for cell, look in zip(levels, self.shades(levels[0].input, len(levels)), strict=True)
+        }
+
+    def shades(self, input_text: str, count: int) -> Iterator[Look]:
+        """The input's own look, and then paler ones with other dashes and markers."""
+        look = self.inputs[input_text]
+        markers = cycle(look.marker + _MARKERS.replace(look.marker, ""))
+        for paleness, dashes, marker in zip(np.linspace(0, _PALEST, count), cycle(_DASHES[:-1]), markers):
+            red, green, blue = (part + (1 - part) * paleness for part in to_rgb(look.colour))
+            yield Look(to_hex((red, green, blue)), dashes if paleness else look.dashes, marker)
 
 
 def _looks() -> Iterator[Look]:
     """The colours, and then the colours again with other dashes and markers."""
-    for dashes, marker in zip(cycle(DASHES), cycle(_MARKERS)):
+    for dashes, marker in zip(cycle(_DASHES), cycle(_MARKERS)):
         yield from (Look(colour, dashes, marker) for colour in _COLOURS.values())
 
 

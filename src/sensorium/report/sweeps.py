@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import TypeGuard
 
 from sensorium.report.break_even import BreakEven, break_even
-from sensorium.report.cells import Cell, group_by, with_options
+from sensorium.report.cells import Cell, as_written, group_by, with_options
 from sensorium.report.comparison import Comparison
-from sensorium.report.input_text import feature_names, written_number
+from sensorium.report.input_text import feature_names, written_number, written_options
 from sensorium.report.wording import setting
 
 Levels = dict[float, dict[int, float]]
@@ -75,8 +75,8 @@ def find_sweeps(comparison: Comparison) -> list[Sweep]:
 def _baseline(comparison: Comparison, key: str, series: list[Series]) -> Cell | None:
     """The study's, unless it lies on one of the lines itself; else the first input without the option's feature."""
     apart = [cell for cell in comparison.cells if key not in cell.options and all(s.cell is not cell for s in series)]
-    untouched = (cell for cell in apart if key.partition(".")[0] not in feature_names(cell.input))
-    baseline = comparison.baseline if comparison.baseline in apart else next(untouched, None)
+    untouched = (cell.input for cell in apart if key.partition(".")[0] not in feature_names(cell.input))
+    baseline = comparison.baseline if comparison.baseline in apart else as_written(next(untouched, None), apart)
     return baseline if baseline in comparison.finals else None
 
 
@@ -122,11 +122,25 @@ def _transferred(comparison: Comparison) -> Iterator[tuple[str, Series]]:
             seeds, own = max(levels.values(), key=len).keys(), _own_level(cell, key)
             if own is not None:
                 levels[float(own)] = _by_seed(cell, "score")
-            start = "trained at its default" if own is None else f"trained at {setting(own)}"
-            training = "trained clean, met the noise" if is_noise(key) and not own else f"{start}, met other levels"
+            if is_noise(key) and not own:
+                mixed = _has_other_noise(comparison, key)
+                training = "trained without this noise, met it" if mixed else "trained clean, met the noise"
+            else:
+                training = f"trained at {'its default' if own is None else setting(own)}, met other levels"
             # Between levels with other seeds, the line would bend by the luck of the seeds.
             whole = {level: {seed: by[seed] for seed in seeds} for level, by in levels.items() if seeds <= by.keys()}
             yield key, Series(cell, _name(cell, key), f"{training} later", whole, sorted(levels.keys() - whole))
+
+
+def _has_other_noise(comparison: Comparison, key: str) -> bool:
+    """In any input with the option's feature, so that all their lines share a panel."""
+    texts = [cell.deployed_input for cell in comparison.cells]
+    return any(
+        is_noise(other) and other != key and written_number(text, other) != 0
+        for text in texts
+        if key.partition(".")[0] in feature_names(text)
+        for other in written_options(text)
+    )
 
 
 def _name(cell: Cell, key: str) -> str:

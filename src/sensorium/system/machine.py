@@ -1,6 +1,7 @@
 """What this machine has, found without importing PyTorch unless there may be a GPU."""
 
 import functools
+import os
 import platform
 import shutil
 from importlib import metadata
@@ -36,6 +37,11 @@ def gpu_count() -> int:
     import torch
 
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def hide_gpus() -> None:
+    """With one in view, PyTorch takes it up even to learn on the processor, and cannot fork after that."""
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 def hardware() -> dict[str, str]:

@@ -85,8 +85,18 @@ def _frames(trained: Trained, player: Player) -> Iterator[Picture]:
             panels.append(Panel(f"value {values[-1]:.2f}", _curve(values)))
         sheet = pictures.arrange(panels, columns=max(2, -(-len(panels) // 2)))
         if view is not None:
-            sheet = np.hstack([pictures.fit(np.asarray(view), len(sheet) * 2 // 3 * 2, len(sheet)), sheet])
+            sheet = np.hstack([pictures.fit(_as_picture(view), len(sheet) * 2 // 3 * 2, len(sheet)), sheet])
         yield np.ascontiguousarray(sheet)
+
+
+def _as_picture(view: Any) -> Picture:
+    frame = np.asarray(view)
+    if frame.dtype != np.uint8 or frame.shape[2:] not in ((3,), (4,)):
+        raise UserError(
+            f"The environment's render() gives {frame.dtype} of shape {frame.shape}. "
+            "A film needs uint8 of shape (height, width, 3), as Gymnasium's rgb_array has it."
+        )
+    return frame[..., :3]  # Matplotlib's canvas comes with an alpha channel.
 
 
 def _curve(values: list[float]) -> Picture:

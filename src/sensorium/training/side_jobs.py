@@ -9,6 +9,7 @@ from pathlib import Path
 from sensorium.envs.loading import Source
 from sensorium.storage.perception import PerceptionRecord
 from sensorium.storage.run import RunFolder
+from sensorium.system import machine
 from sensorium.system.cores import Seats
 from sensorium.training.channel import Channel, Progress
 from sensorium.training.config import PerceptionSettings
@@ -74,6 +75,7 @@ class PerceiveJob(SideJob):
     file: Path
 
     def run(self, channel: Channel) -> PerceptionRecord:
+        machine.hide_gpus()
         from sensorium.training.perceive import train_perceiver
 
         channel.send(Progress(0))

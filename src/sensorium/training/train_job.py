@@ -1,7 +1,6 @@
 """One training run as a job: its lock, its record and its files."""
 
 import contextlib
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +14,7 @@ from sensorium.storage.checkpoints import Checkpoints
 from sensorium.storage.files import remove_partial_files, write_atomically
 from sensorium.storage.perception import PerceptionRecord
 from sensorium.storage.run import RunFolder, RunRecord
+from sensorium.system import machine
 from sensorium.system.cores import Seats
 from sensorium.training.channel import BusyError, Channel, Progress
 from sensorium.training.config import RunConfig
@@ -70,7 +70,7 @@ class TrainJob:
             record.write(self.folder.record_file)
             seats = Seats(self.config.run.cores)
             if self.config.run.device == "cpu":
-                os.environ["CUDA_VISIBLE_DEVICES"] = ""  # With a GPU in view, PyTorch cannot fork after learning.
+                machine.hide_gpus()
             from sensorium.training import driver
 
             config = self._with_models(record, channel)
