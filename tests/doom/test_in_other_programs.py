@@ -1,10 +1,12 @@
 """An environment among a program's own threads and processes."""
 
+import pickle
 import subprocess
 import sys
 import threading
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 from helpers import HEALTH
@@ -58,3 +60,17 @@ def test_drawing_on_an_observation_leaves_the_one_after_a_death_alone(make):
         observation["gray"][:] = 0
         observation, _, terminated, _, _ = env.step(0)
     assert np.array_equal(observation["gray"], last)
+
+
+@pytest.mark.parametrize("name", [HEALTH, "ALE/Pong-v5"])
+def test_a_copy_of_a_playing_environment_needs_a_reset_and_then_plays_alike(make, name):
+    env = make(name, "gray:noise=0.1,delay=1")
+    env.reset(seed=0)
+    env.step(1)
+    with pickle.loads(pickle.dumps(env)) as copy:
+        with pytest.raises(gymnasium.error.ResetNeeded):
+            copy.step(1)
+        for each in env, copy:
+            each.reset(seed=1)
+        for _ in range(3):
+            assert np.array_equal(env.step(1)[0]["gray"], copy.step(1)[0]["gray"])

@@ -8,6 +8,7 @@ import cv2
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.utils import EzPickle
 
 from sensorium.envs.registration import spec_of
 from sensorium.errors import UserError
@@ -30,7 +31,7 @@ def is_atari(name: str) -> bool:
     return spec is not None and spec.entry_point == "ale_py.env:AtariEnv"
 
 
-class AtariEnv(gymnasium.Env[Arrays, Any]):
+class AtariEnv(gymnasium.Env[Arrays, Any], EzPickle):
     """Only the `wanted` keys of its observation are worked out.
 
     ale-py's own environment loads the cartridge anew for each seed, which takes as long as hundreds of steps. Here the
@@ -42,6 +43,7 @@ class AtariEnv(gymnasium.Env[Arrays, Any]):
     def __init__(self, name: str, wanted: Collection[str], render_mode: str | None = None) -> None:
         import ale_py
 
+        EzPickle.__init__(self, name, tuple(wanted), render_mode)
         options = gymnasium.registry[name.rpartition(":")[2]].kwargs
         self._wanted, self._stickiness, self.render_mode = (
             wanted,
@@ -61,6 +63,7 @@ class AtariEnv(gymnasium.Env[Arrays, Any]):
         # The stored state misses a part that the first frame sets, so in some games the first episode would differ.
         ale.act(self._idle)
         self._buttons = ale.getLegalActionSet() if options.get("full_action_space") else ale.getMinimalActionSet()
+        self._held: Any = None
         self._screens = np.zeros((2, *ale.getScreenDims()), np.uint8)
         shapes = {"gray": (_SIDE, _SIDE), "ram": (ale.getRAMSize(),), "raw": (*ale.getScreenDims(), 3)}
         self.observation_space = spaces.Dict({key: spaces.Box(0, 255, s, np.uint8) for key, s in shapes.items()})  # type: ignore[assignment]
@@ -76,6 +79,8 @@ class AtariEnv(gymnasium.Env[Arrays, Any]):
         return self._observe(), {}
 
     def step(self, action: int) -> tuple[Arrays, float, bool, bool, dict[str, Any]]:
+        if self._held is None:
+            raise gymnasium.error.ResetNeeded("No episode is under way: call reset first.")
         ale, reward = self._ale, 0.0
         for frame, chance in enumerate(self.np_random.random(_FRAMES_PER_STEP).tolist()):
             if chance >= self._stickiness:

@@ -40,6 +40,10 @@ class DoomEnv(gymnasium.Env[Arrays, Any]):
         self._engines: list[Engine] = []
         self._playing = self._pressed = False
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy starts an engine of its own, at its first `reset`."""
+        return vars(self) | {"_engines": [], "_playing": False, "_pressed": False}
+
     @property
     def game(self) -> vizdoom.DoomGame:
         return self._engines[0].game

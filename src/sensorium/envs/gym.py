@@ -170,8 +170,7 @@ def _shows_a_board(name: str, key: str) -> bool:
 
 def _make(name: str, render_mode: str | None = None, keys: Collection[str] = ()) -> gymnasium.Env[Any, Any]:
     if atari.is_atari(name):
-        game = gymnasium.wrappers.OrderEnforcing(atari.AtariEnv(name, keys, render_mode))
-        return gymnasium.wrappers.TimeLimit(game, LONGEST_EPISODE)
+        return gymnasium.wrappers.TimeLimit(atari.AtariEnv(name, keys, render_mode), LONGEST_EPISODE)
     options: dict[str, Any] = {"render_mode": render_mode} if render_mode else {}
     try:
         env = gymnasium.make(name, disable_env_checker=True, **options)
