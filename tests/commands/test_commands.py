@@ -1,5 +1,6 @@
 import inspect
 import json
+import os
 import subprocess
 import sys
 
@@ -93,7 +94,7 @@ def test_a_run_from_training_to_its_film(tmp_path):
     for name in ("film.mp4", "film.gif"):
         assert sensorium.watch(run.path, tmp_path / name, episode=1) == scores["scores"][1]
         assert imageio_ffmpeg.count_frames_and_secs(tmp_path / name)[0] == table["length"][-2]
-    assert "gray+labels" in command("report", run.path).stdout
+    assert "gray+labels" in command("report", run.path, env=os.environ | {"MPLBACKEND": "a notebook's"}).stdout
 
 
 @pytest.mark.usefixtures("forked_workers", "no_figures")
@@ -145,3 +146,9 @@ def test_every_public_function_shows_its_signature_though_some_types_are_importe
     functions = list(filter(inspect.isfunction, (getattr(sensorium, name) for name in sensorium.__all__)))
     assert sensorium.load_policy in functions
     assert all(inspect.signature(function).return_annotation is not inspect.Signature.empty for function in functions)
+
+
+def test_a_command_names_a_removed_working_folder_even_without_standard_output(tmp_path):
+    (folder := tmp_path / "gone").mkdir()
+    result = command("list", cwd=folder, preexec_fn=lambda: (folder.rmdir(), os.close(1)))
+    assert (result.returncode, "working folder has been removed" in result.stderr) == (2, True)

@@ -5,11 +5,14 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
 import pytest
 from helpers import HEALTH
+
+from sensorium import RunError
 
 FORKS = f"""
 import atexit, os, sys, sensorium
@@ -74,3 +77,9 @@ def test_a_copy_of_a_playing_environment_needs_a_reset_and_then_plays_alike(make
             each.reset(seed=1)
         for _ in range(3):
             assert np.array_equal(env.step(1)[0]["gray"], copy.step(1)[0]["gray"])
+
+
+def test_full_shared_memory_is_named_before_an_engine_starts(make, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(total=2**26, free=400_000))
+    with pytest.raises(RunError, match="/dev/shm is full"):
+        make(HEALTH).reset()

@@ -3,6 +3,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from report.synthetic import Synthetic
@@ -202,3 +203,37 @@ def test_a_table_keeps_its_name_beside_the_users_copy_in_another_format(study):
     (study.path / "tables/runs.xlsx").touch()
     build_report(study.path)
     assert sorted(file.name for file in study.path.glob("tables/runs*")) == ["runs.csv", "runs.tex", "runs.xlsx"]
+
+
+def test_a_tree_counts_linked_runs_once_and_follows_no_link_out_to_its_surroundings(study, tmp_path):
+    linked, moved, _outside = study.cell("gray", [200, 202, 900])
+    (tree := tmp_path / "tree").mkdir()
+    moved.path.rename(tree / "real")
+    for name, target in {"a": linked.path, "b": linked.path, "best": "real", "up": "..", "loop": "loop"}.items():
+        (tree / name).symlink_to(target)
+    assert "gray, 201 " in build_report(tree).verdict
+    assert [row["score"] for row in rows(tree / "results.csv")] == ["200.0", "202.0"]
+    assert not (tree / "tables/unfinished-runs.csv").exists()
+
+
+def test_a_linked_study_keeps_its_plan(study, tmp_path):
+    study.cell("gray", [200, 202, None])
+    (tree := tmp_path / "tree").mkdir()
+    (tree / "link").symlink_to(study.plan())
+    assert "2 of 3 runs finished" in build_report(tree).verdict
+
+
+def test_a_run_that_cannot_be_read_is_not_called_missing(study, monkeypatch):
+    closed = study.cell("gray", [200, 202])[1]
+
+    def refusing(method):  # File modes would not stop root.
+        def call(path, *arguments, **options):
+            if path == closed.record_file:
+                raise PermissionError(13, "Permission denied", str(path))
+            return method(path, *arguments, **options)
+
+        return call
+
+    for name in "stat", "open":
+        monkeypatch.setattr(Path, name, refusing(getattr(Path, name)))
+    assert "is damaged. [Errno 13] Permission denied" in build_report(study.plan()).verdict

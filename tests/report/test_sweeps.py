@@ -164,3 +164,13 @@ def test_a_policy_that_trained_with_another_noise_is_not_called_clean(study):
     text = verdict(study.plan())
     assert "Trained without this noise, met it later: labels (noise=1.5) breaks even" in text
     assert "clean" not in text
+
+
+def test_a_stray_or_damaged_file_costs_no_other_transfer_score(study):
+    for run in study.cell("labels", [400, 402]):
+        add_transfer(run, 0.5, 100)
+        (run.transfer_folder / "._0.5.json").write_bytes(b"\0\5\26\7")
+    (run.transfer_folder / "0.1.json").write_text("{")
+    verdict(study.plan())
+    assert [(row["seeds"], row["score"]) for row in table(study.path, "transfer")] == [("2", "100.0")]
+    assert [row["notes"].split()[0] for row in table(study.path, "unfinished-runs")] == ["transfer/0.1.json"]

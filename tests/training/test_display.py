@@ -1,3 +1,4 @@
+import io
 from types import SimpleNamespace
 
 import pytest
@@ -17,3 +18,11 @@ def test_the_time_left_follows_the_speed_of_training_however_slow_the_start(resu
     *early, last = capsys.readouterr().err.splitlines()
     assert [line.endswith("training") for line in early] == [True, True]
     assert last.endswith(f"training, {left} left")
+
+
+def test_a_full_log_does_not_stop_the_work(monkeypatch):
+    job = SimpleNamespace(label="gray", steps=1000)
+    with io.TextIOWrapper(io.FileIO("/dev/full", "w"), write_through=True) as full:
+        monkeypatch.setattr("sys.stderr", full)
+        (shown := display.Display([job], quiet=False)).progressed(job, Progress(400))
+    assert shown.bars.tasks[-1].completed == 400

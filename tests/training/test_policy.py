@@ -77,3 +77,13 @@ def test_a_film_takes_frames_with_an_alpha_channel_and_names_what_is_wrong_with_
     with pytest.raises(UserError, match=r"gives float64 of shape \(20, 30, 3\)"):
         sensorium.watch(run, tmp_path / "dark.gif")
     assert [file.name for file in tmp_path.glob("*.gif")] == ["film.gif"]
+
+
+def test_a_film_that_fails_at_its_end_leaves_the_one_before(tmp_path, monkeypatch):
+    (ffmpeg := tmp_path / "ffmpeg").write_text('#!/bin/sh\nfor file; do :; done\ncat > "$file"\nexit 1\n')
+    ffmpeg.chmod(0o700)
+    monkeypatch.setenv("IMAGEIO_FFMPEG_EXE", str(ffmpeg))
+    (film := tmp_path / "film.mp4").write_text("the one before")
+    with pytest.raises(sensorium.RunError, match="could not write the film"):
+        sensorium.watch(stored(tmp_path, "Constant-v0"), film)
+    assert [file.read_text() for file in tmp_path.glob("*.mp4")] == ["the one before"]

@@ -66,7 +66,7 @@ def train(
     table = override({key: value for key, value in named.items() if value is not None}, settings or {})
     if "agent" not in table and "ppo" not in table and (others := sorted(table.keys() & AGENTS.keys())):
         raise UserError(f"There are settings for {others[0]}, but the default agent is ppo. Name the agent.")
-    earlier = folder.record() if folder.record_file.is_file() else None
+    earlier = folder.record() if folder.has_begun() else None
     with joined(ray) as cluster:
         config = resolve(table, Path.cwd(), kept_settings(earlier) if earlier else {}, Offer.of(cluster))
         job = TrainJob(folder, config, f"{config.run.env} {config.run.input}")

@@ -2,8 +2,10 @@
 
 import contextlib
 import gc
+import os
 import signal
 import sys
+from pathlib import Path
 from types import FrameType
 
 from sensorium.errors import RunError, UserError
@@ -21,8 +23,11 @@ def main() -> None:
     gc.set_threshold(100_000)  # Or a sixth of the imports' time would go into looking for garbage.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    if sys.stdout:
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    os.environ["MPLBACKEND"] = "agg"  # A notebook passes on its own, which this Python may lack.
     try:
+        _check_working_folder()
         with _preparing(sys.argv[1:]):
             from sensorium.cli.commands import app
 
@@ -35,6 +40,14 @@ def main() -> None:
         trains = sys.argv[1:2] in (["study"], ["train"]) and "--dry-run" not in sys.argv
         saved = " Run the same command to go on from the last checkpoint." if trains else ""
         _leave(f"Stopped.{saved}", 128 + stop.args[0])
+
+
+def _check_working_folder() -> None:
+    """Without one, importing ViZDoom aborts."""
+    try:
+        Path.cwd()
+    except FileNotFoundError:
+        raise UserError("The working folder has been removed. Change to another one.") from None
 
 
 def _preparing(words: list[str]) -> contextlib.AbstractContextManager[None]:

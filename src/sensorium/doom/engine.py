@@ -5,6 +5,7 @@ import ctypes
 import enum
 import itertools
 import os
+import shutil
 import sys
 import threading
 import time
@@ -16,7 +17,7 @@ from typing import ClassVar
 import vizdoom
 
 from sensorium.doom.scenarios import TICS_PER_STEP, Scenario, game_file, read_config
-from sensorium.errors import EngineError
+from sensorium.errors import EngineError, RunError
 from sensorium.system import janitor, signals
 from sensorium.system.patience import stall_seconds
 
@@ -29,6 +30,7 @@ _FAILURES = (
     vizdoom.ViZDoomUnexpectedExitException,
 )
 _SECONDS_TO_WAKE = 3
+_LEAST_SHARED_BYTES = 2**21
 
 
 class Buffers(enum.Flag):
@@ -93,6 +95,7 @@ class Engine:
         self._start()
 
     def _start(self) -> None:
+        _check_shared_memory()
         marker = self._settings.with_suffix(janitor.STARTING)
         marker.touch()
         try:
@@ -150,6 +153,14 @@ class Engine:
             raise EngineError(f"no answer for {stall_seconds()} s" if self._stalled else str(error)) from None
         finally:
             self.seconds_waited = None
+
+
+def _check_shared_memory() -> None:
+    """Where it runs out, a bus error ends the engine or its caller without a word."""
+    with contextlib.suppress(OSError):
+        room = shutil.disk_usage(janitor.SHARED_MEMORY)
+        if room.total and room.free < _LEAST_SHARED_BYTES:  # One without a limit gives its size as 0.
+            raise RunError(f"{janitor.SHARED_MEMORY} is full, and Doom's engines need it. Free or enlarge it.")
 
 
 def _in_own_thread(function: Callable[[], object]) -> None:

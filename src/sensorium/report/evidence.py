@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sensorium.errors import UserError
 from sensorium.report.runs import Run, read_run
+from sensorium.storage.files import folders_with
 from sensorium.storage.run import RunFolder
 from sensorium.storage.study import Compare, PlannedRun, StudyFolder, StudyRecord, Tuning
 
@@ -55,11 +56,11 @@ def read_evidence(path: Path) -> Evidence:
     studies = _studies_in(folder)
     planned = [(plan, study.homes) for study in studies for plan in study.record.runs]
     runs = [_furthest(plan, homes, path) for plan, homes in planned]
-    copies = {home / plan.folder for plan, homes in planned for home in homes}
+    copies = {(home / plan.folder).resolve() for plan, homes in planned for home in homes}
     claimed = [path] if len(studies) == 1 else [home for study in studies for home in study.homes]
     for found in folder.run_folders():
-        if found.path not in copies and not _is_hidden(place := found.path.relative_to(path)):
-            runs.append(run := read_run(found, place.as_posix(), None))
+        if found.path.resolve() not in copies:
+            runs.append(run := read_run(found, found.path.relative_to(path).as_posix(), None))
             if any(map(found.path.is_relative_to, claimed)):
                 run.notes.insert(0, f"It is {run.status}, and does not count.")
                 run.status = "not in the plan"
@@ -74,30 +75,25 @@ def read_evidence(path: Path) -> Evidence:
     return Evidence(path, studies, runs, Tuning.read(folder.tuning_file) if folder.tuning_file.is_file() else Tuning())
 
 
-def _is_hidden(place: Path) -> bool:
-    return any(part.startswith(".") for part in place.parts)
-
-
 def _studies_in(folder: StudyFolder) -> list[Found]:
     """The folder's own, or else those below it. Folders with one and the same plan are shards of one study."""
     if record := folder.record():
         return [Found(record, [folder.path])]
     studies: list[Found] = []
-    for file in sorted(folder.path.rglob(folder.record_file.name)):
-        if not _is_hidden(file.relative_to(folder.path)):
-            record = StudyRecord.read(file)
+    for home in folders_with(folder.record_file.name, folder.path):
+        if record := StudyFolder(home).record():
             same = next((s for s in studies if (s.record.spec, s.record.runs) == (record.spec, record.runs)), None)
             if same is None:
-                studies.append(Found(record, [file.parent]))
+                studies.append(Found(record, [home]))
             else:
-                same.homes.append(file.parent)
+                same.homes.append(home)
                 same.record.exploratory = same.record.exploratory or record.exploratory
     return studies
 
 
 def _furthest(plan: PlannedRun, homes: list[Path], top: Path) -> Run:
     places = [RunFolder(home / plan.folder) for home in homes]
-    begun = [place for place in places if place.record_file.exists()] or places[:1]
+    begun = [place for place in places if place.has_begun()] or places[:1]
     copies = [read_run(place, place.path.relative_to(top).as_posix(), plan) for place in begun]
     return max(copies, key=lambda run: (run.status == "done", run.record.steps if run.record else 0))
 

@@ -1,6 +1,9 @@
 """One run as the report sees it: its place in the study, its state, and the mean of each evaluation."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -72,7 +75,7 @@ class Run:
 def read_run(folder: RunFolder, name: str, plan: PlannedRun | None) -> Run:
     """Never raises for what is on disk: a run that cannot be read comes back as damaged, with the reason."""
     run = Run(folder, name, plan)
-    if not folder.record_file.exists():
+    if not folder.has_begun():
         return run
     try:
         record = folder.record()
@@ -86,7 +89,9 @@ def read_run(folder: RunFolder, name: str, plan: PlannedRun | None) -> Run:
         run.notes.append(_reason(error, folder))
         return run
     # The score stands without these, so a fault in one costs only a note.
-    for read_extra in (_read_times, _read_floor, _read_transfers):
+    extras: list[Callable[[Run], None]] = [_read_times, _read_floor]
+    extras += (partial(_read_transfer, file) for file in sorted(folder.transfer_folder.glob("[!.]*.json")))
+    for read_extra in extras:
         try:
             read_extra(run)
         except (UserError, OSError, UnicodeError) as error:
@@ -141,13 +146,11 @@ def _read_floor(run: Run) -> None:
     run.floor = {name: mean(row) for name, row in run.folder.floor.read().items() if np.isfinite(row).all()}
 
 
-def _read_transfers(run: Run) -> None:
+def _read_transfer(file: Path, run: Run) -> None:
     """Cut to the run's own episodes, with which every longer list of episodes begins."""
-    episodes = run.settings().get("evaluation.episodes", 0)
-    for path in sorted(run.folder.transfer_folder.glob("*.json")):
-        transfer = TransferRecord.read(path)
-        scores = transfer.scores[:episodes]
-        if len(scores) < episodes:
-            run.notes.append(f"Its score on {transfer.input} is left out: it has {len(scores)} of {episodes} episodes.")
-        elif scores and np.isfinite(scores).all():
-            run.transfers.append(transfer.model_copy(update={"scores": scores, "score": float(np.mean(scores))}))
+    episodes, transfer = run.settings().get("evaluation.episodes", 0), TransferRecord.read(file)
+    scores = transfer.scores[:episodes]
+    if len(scores) < episodes:
+        run.notes.append(f"Its score on {transfer.input} is left out: it has {len(scores)} of {episodes} episodes.")
+    elif scores and np.isfinite(scores).all():
+        run.transfers.append(transfer.model_copy(update={"scores": scores, "score": float(np.mean(scores))}))

@@ -173,8 +173,16 @@ class RunFolder:
     def model_file(self, feature: str) -> Path:
         return self.path / f"{feature}.safetensors"
 
+    def has_begun(self) -> bool:
+        """Also if the folder cannot be read, so that reading its record names the cause."""
+        try:
+            self.record_file.stat()
+        except OSError as error:
+            return isinstance(error, PermissionError)
+        return True
+
     def record(self) -> RunRecord:
-        if not self.record_file.is_file():
+        if not self.has_begun():
             raise UserError(f"{self.path} is not a run folder: it has no run.json.")
         return RunRecord.read(self.record_file)
 

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from sensorium.settings import Settings, override
-from sensorium.storage.files import Record
+from sensorium.storage.files import Record, folders_with
 from sensorium.storage.run import RunFolder
 
 
@@ -94,4 +94,5 @@ class StudyFolder:
 
     def run_folders(self) -> list[RunFolder]:
         """Every run that has started, at any depth. The folder may itself be one run."""
-        return [RunFolder(file.parent) for file in sorted(self.path.rglob("run.json"))]
+        # A study's plan leads to its runs, and its other links may lead to anything.
+        return list(map(RunFolder, folders_with("run.json", self.path, follow_links=not self.record_file.exists())))

@@ -111,7 +111,7 @@ class Plan:
             if earlier and earlier != self.earlier and (earlier.spec, earlier.fixed) != (self.spec.table, fixed):
                 raise OvertakenError(f"Another command has just started a study in {folder.path}. Run this one again.")
             if earlier:
-                begun = [run for run in earlier.runs if RunFolder(folder.path / run.folder).record_file.exists()]
+                begun = [run for run in earlier.runs if RunFolder(folder.path / run.folder).has_begun()]
                 exploratory = earlier.exploratory
                 if begun and runs.keys() - {run.folder for run in earlier.runs}:
                     exploratory = exploratory or "it was grown after a look"

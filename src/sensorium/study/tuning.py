@@ -63,7 +63,7 @@ class Tuner:
             job
             for candidate in self._candidates
             for job in candidate.jobs
-            if _key(candidate.cell) not in decided or job.folder.record_file.exists()
+            if _key(candidate.cell) not in decided or job.folder.has_begun()
         ]
         if plan.tuning_steps is None:
             for job in self.jobs:

@@ -84,7 +84,8 @@ class Display:
         return f", {timedelta(seconds=round(self._left * (time.monotonic() - self._began) / self._advanced))} left"
 
     def _say(self, line: str) -> None:
-        self._console.print(line, soft_wrap=True)
+        with contextlib.suppress(OSError):  # A job's log may be over its quota while the results have room.
+            self._console.print(line, soft_wrap=True)
 
 
 @contextlib.contextmanager

@@ -2,6 +2,8 @@
 
 import contextlib
 import importlib.util
+import itertools
+import subprocess
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,21 +15,16 @@ import numpy as np
 from sensorium import seeds
 from sensorium.envs import pictures
 from sensorium.envs.pictures import PANEL_HEIGHT, PANEL_WIDTH, Panel, Picture
-from sensorium.errors import UserError
+from sensorium.errors import RunError, UserError
 from sensorium.training.player import Player, listed
 from sensorium.training.policy import Policy
 from sensorium.training.trained import Trained
 
 LONGEST_FILM = 3000
 _VALUES_SHOWN = 128
-_ENCODINGS: dict[str, dict[str, Any]] = {
-    ".mp4": {"codec": "libx264", "pix_fmt_out": "yuv420p", "quality": 7},
-    ".gif": {
-        "codec": "gif",
-        "pix_fmt_out": "pal8",
-        "quality": None,
-        "output_params": ["-vf", "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1:dither=none"],
-    },
+_ENCODINGS = {
+    ".mp4": "-vcodec libx264 -pix_fmt yuv420p -crf 15",
+    ".gif": "-vf split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1:dither=none",
 }
 
 
@@ -37,8 +34,6 @@ def film(trained: Trained, out: Path, episode: int) -> float | None:
         raise UserError(f"A film's file name ends in .mp4 or .gif, and {out.name} does not.")
     if importlib.util.find_spec("imageio_ffmpeg") is None:
         raise UserError("Films need the video extra. Install it with: pip install imageio-ffmpeg")
-    import imageio_ffmpeg
-
     policy, task = Policy(trained, greedy=None, seed=0), trained.task
     with task.build(None) as plain:
         can_render = "rgb_array" in plain.metadata.get("render_modes", ())
@@ -48,24 +43,24 @@ def film(trained: Trained, out: Path, episode: int) -> float | None:
         stack.callback(partial.unlink, missing_ok=True)
         player = Player(task, [env], policy.behaviour, trained.config.run.seed)
         player.start(listed(seeds.evaluation_episodes(episode + 1)[-1:]), trained.config.evaluation.actions)
-        frames = _frames(trained, player)
-        first = next(frames)
-        rate = env.metadata.get("render_fps", 10)
-        writer = imageio_ffmpeg.write_frames(
-            str(partial.absolute()),
-            first.shape[1::-1],
-            fps=rate,
-            macro_block_size=1,
-            ffmpeg_log_level="error",
-            **_ENCODINGS[out.suffix.lower()],
-        )
-        with contextlib.closing(writer):
-            writer.send(None)
-            writer.send(first)
-            for frame in frames:
-                writer.send(frame)
+        _encode(_frames(trained, player), env.metadata.get("render_fps", 10), partial)
         partial.replace(out)
     return player.finished[0].results["score"] if player.finished else None
+
+
+def _encode(frames: Iterator[Picture], rate: float, file: Path) -> None:
+    """Not by imageio-ffmpeg's writer, which takes no notice when ffmpeg fails at the end."""
+    import imageio_ffmpeg
+
+    first = next(frames)
+    source = f"-v error -f rawvideo -pix_fmt rgb24 -s {first.shape[1]}x{first.shape[0]} -r {rate:.2f} -i -"
+    command = [imageio_ffmpeg.get_ffmpeg_exe(), *f"{source} {_ENCODINGS[file.suffix.lower()]}".split(), file.absolute()]
+    ffmpeg = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)  # Ctrl-C is not its failure.
+    with contextlib.suppress(BrokenPipeError), ffmpeg:
+        assert ffmpeg.stdin
+        ffmpeg.stdin.writelines(frame.data for frame in itertools.chain([first], frames))
+    if ffmpeg.wait():
+        raise RunError(f"ffmpeg could not write the film into {file.parent}.")
 
 
 def _frames(trained: Trained, player: Player) -> Iterator[Picture]:

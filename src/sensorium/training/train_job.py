@@ -41,7 +41,7 @@ class TrainJob:
 
     def earlier(self) -> RunRecord | None:
         """The record in the folder, which must have been made with the same settings."""
-        if not self.folder.record_file.is_file():
+        if not self.folder.has_begun():
             return None
         check_same(self.config, record := self.folder.record(), self.folder.path)
         return record
