@@ -171,6 +171,16 @@ class Corridor(gymnasium.Env):
         return self.state, reward, over, False, {}
 
 
+class Rendered(Constant):
+    """Like OpenGL, it is of no use in a process that was forked from one that has used it."""
+
+    used_in = None
+
+    def __init__(self):
+        assert Rendered.used_in in (None, os.getpid())
+        Rendered.used_in = os.getpid()
+
+
 class Odd(Constant):
     action_space = spaces.MultiBinary(2)
 
@@ -189,6 +199,7 @@ for kind in (
     Oracle,
     Corridor,
     Odd,
+    Rendered,
     Bandit,
     Lottery,
 ):

@@ -12,7 +12,7 @@ Arrays = dict[str, NDArray[Any]]
 Kind = Literal["image", "grid", "vector", "list", "set"]
 Role = Literal["actor", "critic", "aux"]
 MOST_CATEGORIES = 1024
-NARROWEST_PICTURE = 16
+_NARROWEST_PICTURE = 16
 NO_BOUND = 1e30
 """Some environments write the largest float for no bound."""
 
@@ -78,7 +78,7 @@ def guess_kind(space: spaces.Box) -> Kind:
     if not np.issubdtype(space.dtype, np.integer):
         return "set" if len(space.shape) == 2 else "image"
     # No picture worth the name is tiny, or has only a few shades.
-    if space.dtype == np.uint8 and space.high.max() == 255 and sorted(space.shape)[-2] >= NARROWEST_PICTURE:
+    if space.dtype == np.uint8 and space.high.max() == 255 and sorted(space.shape)[-2] >= _NARROWEST_PICTURE:
         return "image"
     return "grid" if holds_categories(space) else "vector"
 

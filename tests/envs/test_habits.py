@@ -106,38 +106,27 @@ def test_a_dropped_cell_of_a_board_is_empty(make):
 
 def test_a_board_of_booleans_must_say_its_kind(make, tmp_path):
     env = drawing(spaces.Box(0, 1, (4, 4), bool), lambda _: np.eye(4, dtype=bool))
-    with pytest.raises(UserError, match="Write raw:kind=grid"):
+    with pytest.raises(UserError, match="booleans kind=grid"):
         sensorium.train(env, out=tmp_path)
-    with pytest.raises(UserError, match="Write raw:kind=grid"):
+    with pytest.raises(UserError, match="booleans kind=grid"):
         sensorium.plan_study({"envs": env}, tmp_path)
     assert make(env, "raw:kind=Grid").reset(seed=0)[0]["raw"].tolist() == [np.eye(4).tolist()]
 
 
-def maze(rng):
-    board = np.array([[0, 0, 0, 0], [0, -1, 0, -1], [0, 0, 0, -1], [-1, 0, 0, 0.5]])
-    board.flat[rng.choice(np.flatnonzero(board == 0))] = 1
-    return board
+@pytest.mark.parametrize("shape", [(4, 1), (3, 3), (15, 7), (24, 32)])
+def test_rows_lose_their_order_only_if_the_user_says_so(shape):
+    env = drawing(spaces.Box(-8, 8, shape))
+    for text in ("raw", "raw:noise=0.1,role=critic+raw:kind=set"):
+        assert "Write raw:kind=vector" in configure(env, "ppo", input=text).task.objection()
+    for kind in "set", "vector", "image":
+        assert configure(env, "ppo", input=f"raw:kind={kind}").task.objection() is None
 
 
-@pytest.mark.parametrize(
-    ("draw", "advice"),
-    [
-        (maze, "vector"),
-        (lambda rng: rng.integers(-1, 2, (3, 3)), "vector"),
-        (lambda rng: rng.random((24, 32)), "image"),
-        (lambda rng: rng.random((30, 4)), None),
-        (lambda rng: np.c_[np.eye(4)[rng.integers(4, size=6)], rng.integers(8, size=(6, 2))], None),
-        (lambda rng: np.c_[1:5, rng.integers(5, size=(4, 2))], None),
-        (lambda rng: np.pad(np.eye(4)[[rng.integers(4)]], ((0, 5), (0, 0))), None),
-    ],
-    ids=["maze", "noughts", "picture", "things", "classes and cells", "numbered things", "one thing"],
-)
-def test_floats_that_could_be_a_board_or_a_picture_must_say_their_kind(draw, advice):
-    env = drawing(spaces.Box(-8, 8, draw(np.random.default_rng(0)).shape), draw)
-    for text in ("raw", "raw:noise=0.1"):
-        objection = configure(env, "ppo", input=text).task.objection()
-        assert f"Write raw:kind={advice}" in objection if advice else objection is None
-    assert configure(env, "ppo", input="raw:kind=set").task.objection() is None
+def test_a_reward_of_several_numbers_is_named(make, monkeypatch):
+    monkeypatch.setattr(toys.Constant, "step", lambda *_: (np.ones(1), np.ones(2), False, False, {}))
+    (env := make("Constant-v0")).reset()
+    with pytest.raises(UserError, match="A reward must be one number"):
+        env.step(0)
 
 
 def test_a_feature_that_draws_floats_without_a_channel_must_say_its_kind(tmp_path):

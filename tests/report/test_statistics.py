@@ -120,3 +120,9 @@ def test_break_even_interval_has_its_coverage(seeds, shared_spread):
         levels = {x: dict(enumerate(500 - 300 * x + talent + random.normal(0, 20, seeds))) for x in (0, 0.25, 0.5, 1)}
         hits.append(covers(break_even(levels, mean(random.normal(500 - 300 * truth, 20, seeds))).interval, truth))
     assert 0.93 < np.mean(hits) < 0.99
+
+
+def test_an_interval_that_holds_the_floor_is_never_clearly_above_it():
+    floor = mean([0, 0, 0, 1] * 5)
+    assert not clearly_above(mean([0.95, 1.1]), floor, candidates=1)
+    assert clearly_above(mean([1.0, 1.05]), floor, candidates=1)

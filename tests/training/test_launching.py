@@ -8,6 +8,7 @@ import numpy as np
 import psutil
 import pytest
 import torch
+from helpers import command
 
 from sensorium.training import launching
 from sensorium.training.display import run_with_display
@@ -70,3 +71,9 @@ def test_a_launcher_with_a_head_start_catches_up_with_its_command(tmp_path, monk
         monkeypatch.chdir(tmp_path)
         monkeypatch.setenv("SET_BY_AN_IMPORT", "7")
         assert run_with_display([Where()], 1, quiet=True)[0].result == (tmp_path, "7")
+
+
+def test_no_process_that_makes_a_users_environment_forks_afterwards(tmp_path):
+    run = "--env toys:Rendered-v0 --steps 20 --set ppo.envs=2 --set evaluation.episodes=2 --set evaluation.every=20"
+    result = command("train", *run.split(), "--out", tmp_path)
+    assert "Score 5." in result.stdout, result.stderr

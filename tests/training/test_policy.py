@@ -1,6 +1,7 @@
 """A finished run's agent, in a user's own program."""
 
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import sensorium
 from sensorium import UserError
 from sensorium.storage.run import RunFolder
 from sensorium.storage.tensors import write_tensors
+from sensorium.training import film
 from sensorium.training.models import Shape
 
 
@@ -65,25 +67,24 @@ def test_a_wrong_action_is_refused_outside_doom_too(make, action, error):
         env.step(action)
 
 
-def test_a_film_takes_frames_with_an_alpha_channel_and_names_what_is_wrong_with_others(tmp_path, monkeypatch):
-    run = stored(tmp_path, "Constant-v0")
-    monkeypatch.setattr("toys.Constant.metadata", {"render_modes": ["rgb_array"]})
-    monkeypatch.setattr(
-        "toys.Constant.__init__", lambda self, render_mode=None: vars(self).update(render_mode=render_mode)
-    )
-    monkeypatch.setattr("toys.Constant.render", lambda self: np.zeros((20, 30, 4), np.uint8))
-    assert sensorium.watch(run, tmp_path / "film.gif") == 5
-    monkeypatch.setattr("toys.Constant.render", lambda self: np.zeros((20, 30, 3)))
-    with pytest.raises(UserError, match=r"gives float64 of shape \(20, 30, 3\)"):
-        sensorium.watch(run, tmp_path / "dark.gif")
-    assert [file.name for file in tmp_path.glob("*.gif")] == ["film.gif"]
+@pytest.mark.parametrize("frame", [np.full((2, 3, 4), 51, np.uint8), np.full((2, 3, 3), 0.2), np.full((2, 3), 51.0)])
+def test_a_film_takes_frames_with_alpha_of_floats_or_in_gray(frame):
+    assert film._view(SimpleNamespace(render=lambda: frame)).tolist() == [[[51] * 3] * 3] * 2
+
+
+@pytest.mark.parametrize(
+    ("render", "cause"), [(lambda: 1 / 0, "ZeroDivisionError"), (lambda: np.ones((3, 5, 5)), "shape")]
+)
+def test_a_film_names_what_is_wrong_with_rendering(render, cause):
+    with pytest.raises(UserError, match=cause):
+        film._view(SimpleNamespace(render=render))
 
 
 def test_a_film_that_fails_at_its_end_leaves_the_one_before(tmp_path, monkeypatch):
     (ffmpeg := tmp_path / "ffmpeg").write_text('#!/bin/sh\nfor file; do :; done\ncat > "$file"\nexit 1\n')
     ffmpeg.chmod(0o700)
     monkeypatch.setenv("IMAGEIO_FFMPEG_EXE", str(ffmpeg))
-    (film := tmp_path / "film.mp4").write_text("the one before")
+    (file := tmp_path / "film.mp4").write_text("the one before")
     with pytest.raises(sensorium.RunError, match="could not write the film"):
-        sensorium.watch(stored(tmp_path, "Constant-v0"), film)
-    assert [file.read_text() for file in tmp_path.glob("*.mp4")] == ["the one before"]
+        sensorium.watch(stored(tmp_path, "Constant-v0"), file)
+    assert [left.read_text() for left in tmp_path.glob("*.mp4")] == ["the one before"]

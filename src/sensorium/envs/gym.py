@@ -4,8 +4,8 @@ import copy
 import functools
 import operator
 import re
-from collections.abc import Collection, Mapping
-from contextlib import closing, suppress
+from collections.abc import Collection
+from contextlib import closing
 from dataclasses import astuple
 from typing import Any, SupportsFloat, cast
 
@@ -13,7 +13,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from sensorium.envs import atari, boards, published
+from sensorium.envs import atari, published
 from sensorium.envs.bins import BINS, Binner, Bins, can_be_binned
 from sensorium.envs.delay import Delay
 from sensorium.envs.gym_parts import SUPPORTED, Converter, GymPart, is_empty, usable
@@ -22,8 +22,9 @@ from sensorium.errors import UserError, describe
 from sensorium.features.base import Part
 from sensorium.features.inputs import Input, parse_input, pieces
 from sensorium.features.noise import Chance
-from sensorium.layout import Arrays, guess_kind, observation_space
+from sensorium.layout import Arrays, Layout, guess_kind, observation_space
 from sensorium.mdp import Model
+from sensorium.system.crew import apart
 
 RAW = "raw"
 LONGEST_EPISODE = 27_000
@@ -70,7 +71,10 @@ class GymEnv(gymnasium.Env[Arrays, Any]):
         else:
             action = self._choices[checked_action(action, len(self._choices))]
         observation, reward, terminated, truncated, info = self.env.step(action)
-        self._score += float(reward)
+        try:
+            self._score += float(reward)
+        except TypeError:
+            raise UserError(f"A reward must be one number, and the environment gave {reward!r:.80}.") from None
         if terminated or truncated:
             info = info | {"score": self._score}
         return self._convert(observation), reward, terminated, truncated, info
@@ -93,7 +97,10 @@ def gym_task(name: str, text: str | None) -> Task:
     with closing(_make(name)) as inner:
         parts = _input(name, text or (atari.DEFAULT_INPUT if is_atari else RAW), inner.observation_space)
         env, offered = GymEnv(name, inner, parts, None), _offered(inner.observation_space)
-        assert isinstance(env.action_space, spaces.Discrete | spaces.Box)
+        actions = env.action_space
+        assert isinstance(actions, spaces.Discrete | spaces.Box)
+        if isinstance(actions, spaces.Box):  # A task passes between processes, and a user's subclass may not.
+            actions = spaces.Box(actions.low, actions.high, dtype=actions.low.dtype.type)
         visual = any(isinstance(part, spaces.Box) and guess_kind(part) == "image" for part in offered.values())
         restartable = published.can_start_anywhere(inner)
         kinds = {"images": visual, "vectors": not visual, "atari": is_atari, "restartable": restartable}
@@ -101,15 +108,17 @@ def gym_task(name: str, text: str | None) -> Task:
         return Task(
             input=parts,
             layout=env.layout,
-            actions=env.action_space,
+            actions=actions,
             build=functools.partial(_build, name, parts),
             families=tuple(name for name, fits in kinds.items() if fits),
             bytes_per_game=2**22 if is_atari else 2**20,
             foreign=True,
             modules={name: home} if (home := "ale_py" if is_atari else _home(inner)) else {},
-            objection=functools.partial(_unclear_kind, name, parts, offered),
+            objection=functools.partial(_unclear_kind, parts, env.layout),
             started_anywhere=functools.partial(_build, name, parts, None) if restartable else None,
-            model=functools.partial(_model, name) if str(parts) == RAW and published.has_model(inner) else None,
+            model=functools.partial(apart, functools.partial(_model, name))
+            if str(parts) == RAW and published.has_model(inner)
+            else None,
         )
 
 
@@ -145,27 +154,16 @@ def _home(env: gymnasium.Env[Any, Any]) -> str | None:
     return next((module for module in modules if module.partition(".")[0] != "gymnasium"), None)
 
 
-def _unclear_kind(name: str, parts: Input[Part], offered: Mapping[str, spaces.Space[Any]]) -> str | None:
-    for key, part in parts.parts:
-        space, guessed = offered.get(key), isinstance(part, GymPart) and part.kind is None
-        if not (guessed and isinstance(space, spaces.Box) and guess_kind(space) == "set"):
-            continue
-        if space.dtype == bool:
-            doubt = f"holds booleans in 2 dimensions. Write {key}:kind=grid for a board"
-        elif boards.has_a_pictures_size(space):
-            doubt = f"holds {space.shape[0]}×{space.shape[1]} floats. Write {key}:kind=image for a picture"
-        elif _shows_a_board(name, key):
-            doubt = f"looks like a board of floats. Write {key}:kind=vector for a board"
-        else:
-            continue
-        return f"{key!r} {doubt}, or {key}:kind=set for rows whose order means nothing."
+def _unclear_kind(parts: Input[Part], layout: Layout) -> str | None:
+    """No space tells whether its rows are things, or moments, or lines of a board."""
+    for name, part in parts.parts:
+        slot = layout[part.key(name)]
+        if isinstance(part, GymPart) and part.kind is None and slot.kind == "set" and slot.shape[0] > 1:
+            return (
+                f"{name!r} has {slot.shape[0]} rows, whose order may matter. Write {name}:kind=vector to keep it, or "
+                f"{name}:kind=set if it means nothing. A picture is kind=image, and a board of booleans kind=grid."
+            )
     return None
-
-
-def _shows_a_board(name: str, key: str) -> bool:
-    with suppress(Exception):  # The trial before training names the fault.
-        return boards.shows_a_board(_build(name, Input(((key, GymPart()),))))
-    return False
 
 
 def _make(name: str, render_mode: str | None = None, keys: Collection[str] = ()) -> gymnasium.Env[Any, Any]:

@@ -20,6 +20,7 @@ from sensorium.features.inputs import Input, parse_input
 from sensorium.features.known import known_features
 from sensorium.features.predicted import Predicted
 from sensorium.storage.perception import PerceptionRecord
+from sensorium.system.crew import apart
 
 DEFAULT_DOOM_INPUT = "gray"
 _MODULE = "module "
@@ -77,7 +78,7 @@ class Source:
     def task(self, text: str | None) -> Task:
         self.run_imports()
         if not self.is_doom:
-            task = gym_task(self.env, text)
+            task = apart(lambda: gym_task(self.env, text))
             imports.watch()  # Making it may have imported more.
             if self.registered_as:
                 self.registered_as.check(self.env)
@@ -116,5 +117,6 @@ def find_env(name: str) -> str:
         atari.register_games(plain)
     spellings = {known.lower(): known for known in (*gymnasium.registry, *([] if colon else SUMMARIES))}
     if plain not in gymnasium.registry and plain.lower() not in spellings:
-        raise unknown("environment", plain, spellings.values())
+        hint = "If a file or package registers it, name that in the setting `imports`."
+        raise UserError(f"{unknown('environment', plain, spellings.values())} {hint}")
     return module + colon + (plain if plain in gymnasium.registry else spellings[plain.lower()])

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from gymnasium import spaces
 
 from sensorium.doom.scenarios import Scenario
-from sensorium.envs.boards import has_a_pictures_size
 from sensorium.envs.sensors import boxes_of
 from sensorium.features.base import Feature
 from sensorium.features.detector import Detector
@@ -32,10 +31,10 @@ def _objections(scenario: Scenario, features: Input[Feature]) -> Iterator[str]:
             yield f"{name}.confuse would do nothing in {scenario.name}, which has only one class."
         if isinstance(part, TopDown) and part.range == DEFAULT_RANGE and scenario.map_range:
             yield f"The target in {scenario.name} is beyond map's range. Write map:range={scenario.map_range}."
-        if type(part).kind is Feature.kind and any(map(_is_flat_picture, boxes_of(name, part, scenario).values())):
+        if type(part).kind is Feature.kind and any(map(_loses_order, boxes_of(name, part, scenario).values())):
             yield (
-                f"{name} gives floats in 2 dimensions, which would be read as rows whose order means nothing. Give a "
-                'picture the shape (1, height, width). For such rows, let the method kind(self, space) return "set".'
+                f"{name} gives floats in 2 dimensions, which could be rows whose order matters or not. Let its method "
+                'kind(self, space) return "vector" or "set", or give a picture the shape (1, height, width).'
             )
     seen = features.deployed().parts
     screens = [(name, part) for name, part in seen if isinstance(part, Gray | RGB)]
@@ -47,5 +46,5 @@ def _objections(scenario: Scenario, features: Input[Feature]) -> Iterator[str]:
                 yield f"{name} would undo the delay of {other}. Write {name}:delay={screen.delay}."
 
 
-def _is_flat_picture(space: spaces.Box) -> bool:
-    return guess_kind(space) == "set" and has_a_pictures_size(space)
+def _loses_order(space: spaces.Box) -> bool:
+    return guess_kind(space) == "set" and space.shape[0] > 1

@@ -12,6 +12,7 @@ from sensorium.features.inputs import Input
 from sensorium.layout import Arrays, Layout
 from sensorium.mdp import Model
 from sensorium.storage.run import TaskFacts
+from sensorium.system.crew import apart
 
 Env = gymnasium.Env[Arrays, Any]
 
@@ -39,12 +40,16 @@ class Task:
     modules: Mapping[str, str] = field(default_factory=dict)
     """Where each feature or the environment is defined, if not in Sensorium or Gymnasium."""
     objection: Callable[[], str | None] = lambda: None
-    """Why a new run would mislead, which may take some play to find. Stored runs still open and go on."""
+    """Why a new run would mislead. Stored runs still open and go on."""
 
     model: Callable[[], Model] | None = None
     """If the environment publishes one, and the input is its state."""
     started_anywhere: Callable[[int], Env] | None = None
     """Builds it with episodes that begin in any state, and last at most so many steps."""
+
+    def safely[T](self, play: Callable[[], T]) -> T:
+        """Play in a way that leaves a run's process fit to fork."""
+        return apart(play) if self.foreign else play()
 
     @property
     def visual(self) -> bool:

@@ -86,8 +86,9 @@ def shared(estimates: Sequence[Estimate]) -> Estimate:
 
 def clearly_above(highest: Estimate, floor: Estimate, candidates: int) -> bool:
     """Whether Welch's interval lies above 0, at α / candidates (Bonferroni) since the highest of them was picked."""
-    interval = welch(highest, floor).interval(ALPHA / candidates)
-    return interval is not None and interval[0] > 0
+    lead, own = welch(highest, floor).interval(ALPHA / candidates), highest.interval()
+    # With very few seeds, the floor's many episodes would lend the test their degrees of freedom.
+    return lead is not None and own is not None and lead[0] > 0 and own[0] > floor.value
 
 
 def area_under_curve(steps: Floats, scores: Floats) -> float:

@@ -6,13 +6,16 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from multiprocessing.connection import Connection, wait
+from types import SimpleNamespace
 from typing import Any, NoReturn
 
-from sensorium.errors import RunError, describe
+from sensorium.errors import RunError, UserError, describe
 from sensorium.system import janitor
 
 FORK = multiprocessing.get_context("fork")
+_leader = 0
 
 
 class MemberLostError(Exception):
@@ -89,6 +92,21 @@ class Crew:
             process.join()
 
 
+def keep_fit_to_fork() -> None:
+    """From now on, `apart` does its work outside this process."""
+    global _leader
+    _leader = os.getpid()
+
+
+def apart[T](function: Callable[[], T]) -> T:
+    """For a user's code. Once a process has used OpenGL or a pool of threads, they hang in its forks."""
+    if os.getpid() != _leader:
+        return function()
+    with closing(Crew([lambda: SimpleNamespace(run=function, close=lambda: None)])) as crew:
+        result: T = crew.call("run")[0]
+        return result
+
+
 def _serve(build: Callable[[], Any], line: Connection) -> NoReturn:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     member = None
@@ -98,7 +116,8 @@ def _serve(build: Callable[[], Any], line: Connection) -> NoReturn:
             member = member or build()
             line.send((getattr(member, request[0])(*request[1]), None))
     except Exception as error:  # noqa: BLE001  Whatever it is, the leader must hear of it.
-        traceback.print_exc()
+        if not isinstance(error, UserError):
+            traceback.print_exc()
         line.send((None, describe(error)))
     finally:
         if member:

@@ -4,10 +4,10 @@ import contextlib
 import importlib.util
 import itertools
 import subprocess
+import sys
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -15,7 +15,8 @@ import numpy as np
 from sensorium import seeds
 from sensorium.envs import pictures
 from sensorium.envs.pictures import PANEL_HEIGHT, PANEL_WIDTH, Panel, Picture
-from sensorium.errors import RunError, UserError
+from sensorium.envs.task import Env
+from sensorium.errors import EngineError, RunError, UserError, describe
 from sensorium.training.player import Player, listed
 from sensorium.training.policy import Policy
 from sensorium.training.trained import Trained
@@ -67,7 +68,7 @@ def _frames(trained: Trained, player: Player) -> Iterator[Picture]:
     task, game, values = trained.task, player.games[0], list[float]()
     has_value = all(slot.role != "critic" for slot in trained.config.task.layout.values())
     while player.games and len(values) < LONGEST_FILM:
-        view, panels = game.env.render() if game.env.render_mode else None, pictures.panels(task, game.observation)
+        view, panels = _view(game.env) if game.env.render_mode else None, pictures.panels(task, game.observation)
         prediction = player.step().prediction
         values.append(float(prediction.value[0]))
         shown = player.distribution.shown(prediction.parameters[0])
@@ -80,18 +81,26 @@ def _frames(trained: Trained, player: Player) -> Iterator[Picture]:
             panels.append(Panel(f"value {values[-1]:.2f}", _curve(values)))
         sheet = pictures.arrange(panels, columns=max(2, -(-len(panels) // 2)))
         if view is not None:
-            sheet = np.hstack([pictures.fit(_as_picture(view), len(sheet) * 2 // 3 * 2, len(sheet)), sheet])
+            sheet = np.hstack([pictures.fit(view, len(sheet) * 2 // 3 * 2, len(sheet)), sheet])
         yield np.ascontiguousarray(sheet)
 
 
-def _as_picture(view: Any) -> Picture:
-    frame = np.asarray(view)
-    if frame.dtype != np.uint8 or frame.shape[2:] not in ((3,), (4,)):
-        raise UserError(
-            f"The environment's render() gives {frame.dtype} of shape {frame.shape}. "
-            "A film needs uint8 of shape (height, width, 3), as Gymnasium's rgb_array has it."
-        )
-    return frame[..., :3]  # Matplotlib's canvas comes with an alpha channel.
+def _view(env: Env) -> Picture | None:
+    try:
+        view: object = env.render()
+    except EngineError:
+        raise
+    except Exception as error:
+        hint = " Without a display, MuJoCo needs the variable MUJOCO_GL=egl or osmesa." * ("mujoco" in sys.modules)
+        raise UserError(f"The environment could not render. {describe(error)}.{hint}") from error
+    if view is None:
+        return None
+    frame = np.atleast_3d(np.asarray(view))
+    if frame.shape[2:] not in ((1,), (3,), (4,)):
+        raise UserError(f"The environment's render() gives the shape {frame.shape}, not (height, width, 3).")
+    if frame.dtype.kind == "f" and frame.max() <= 1:
+        frame = frame * 255
+    return np.broadcast_to(frame[..., :3], (*frame.shape[:2], 3)).clip(0, 255).astype(np.uint8)
 
 
 def _curve(values: list[float]) -> Picture:

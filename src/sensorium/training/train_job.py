@@ -59,7 +59,7 @@ class TrainJob:
             earlier = self.earlier()
             if earlier and earlier.status == "done":
                 return None
-            self._check_code()
+            self._check_code(own_code.digests(self.config.source, self.config.task))
             remove_partial_files(self.folder.path)
             if earlier and not earlier.steps and self.config.edited_since(earlier):
                 # The user has mended a crash. What the first evaluation and the scales saw is of the code before.
@@ -75,9 +75,10 @@ class TrainJob:
 
             config = self._with_models(record, channel)
             if not self.folder.picture_file.exists():
-                panels = pictures.panels(config.task, surviving(lambda: pictures.moment(config.task)))
-                write_atomically(self.folder.picture_file, pictures.png(pictures.arrange(panels)))
-            record.code |= own_code.digests(config.source, config.task)  # Play may have imported more.
+                picture, code = config.task.safely(lambda: _first_look(config))
+                self._check_code(code)
+                record.code |= code
+                write_atomically(self.folder.picture_file, picture)
             return driver.train(self.folder, config, record, channel, seats)
 
     def note_failure(self, cause: str) -> None:
@@ -100,8 +101,8 @@ class TrainJob:
         finally:
             lock.release()
 
-    def _check_code(self) -> None:
-        for name, digest in own_code.digests(self.config.source, self.config.task).items():
+    def _check_code(self, digests: Mapping[str, str]) -> None:
+        for name, digest in digests.items():
             if name.endswith(".py") and self.code.get(name, digest) != digest:
                 raise UserError(f"{name} has changed since the study started. Restore it, and run the study again.")
 
@@ -131,3 +132,9 @@ class TrainJob:
                     )
                 record.perception[name] = str(PerceptionRecord.of_model(file))
         return config.with_models_of(self.folder)
+
+
+def _first_look(config: RunConfig) -> tuple[bytes, dict[str, str]]:
+    """The run's picture, and the digests of the user's code, of which play may have imported more."""
+    panels = pictures.panels(config.task, surviving(lambda: pictures.moment(config.task)))
+    return pictures.png(pictures.arrange(panels)), own_code.digests(config.source, config.task)

@@ -13,7 +13,7 @@ from sensorium.doom.engine import Engine
 from sensorium.envs.imports import Project
 from sensorium.errors import UserError, describe
 from sensorium.system import janitor
-from sensorium.system.crew import MemberLostError
+from sensorium.system.crew import MemberLostError, keep_fit_to_fork
 from sensorium.training.channel import BusyError, Channel, Outcome, StopRequestedError, Surroundings
 from sensorium.training.game import Game
 
@@ -26,6 +26,7 @@ def work(line: Connection, surroundings: Surroundings) -> None:
     os.register_at_fork(after_in_child=line.close)
     channel = Channel(line)
     Game.owns_process = Project.stay = True
+    keep_fit_to_fork()
     Engine.last_resort = lambda: os._exit(1)  # The command then starts the job again.
     with contextlib.suppress(AttributeError, OSError):
         # An engine that wakes then lets its caller run on until it waits, which saves two switches a tic.

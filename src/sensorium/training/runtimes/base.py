@@ -1,5 +1,6 @@
 """What the driver asks of every runtime."""
 
+import functools
 import gc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -59,7 +60,9 @@ class Setup:
     def network(self) -> Network:
         network = Shape.of(self.config).network(self.config.run.seed)
         if self.fresh and network.settings.normalise_inputs:
-            network.calibrate(random_observations(self.task, network.settings.frames))
+            play = functools.partial(random_observations, self.task, network.settings.frames)
+            # Ray's threads are running by now, and a run that uses them forks no more.
+            network.calibrate(play() if self.learner.cluster_cores else self.task.safely(play))
         return network
 
 
