@@ -5,7 +5,7 @@ import pytest
 from report.reading import table, verdict
 from report.synthetic import DEATHMATCH, Synthetic
 
-from sensorium.storage.run import UNTRAINED
+from sensorium.storage.run import UNREPEATABLE, UNTRAINED
 
 pytestmark = pytest.mark.usefixtures("without_drawing")
 
@@ -199,9 +199,12 @@ def test_a_second_confirmation_has_a_folder_and_seeds_of_its_own(study):
     assert words[-3:] == ["seeds=[6,7,8]", "--out", f"{study.path}-confirm-2"]
 
 
-def test_the_verdict_says_when_runs_never_learned(study):
-    study.cell("gray", [299, 300], notes=[UNTRAINED])
-    assert "Untrained: the budget of 2 runs" in verdict(study.plan())
+@pytest.mark.parametrize(
+    ("note", "words"), [(UNTRAINED, "Untrained: the budget of 2 runs"), (UNREPEATABLE, "Not repeatable: in 2 runs")]
+)
+def test_the_verdict_says_when_runs_never_learned_or_cannot_be_repeated(study, note, words):
+    study.cell("gray", [299, 300], notes=[note])
+    assert words in verdict(study.plan())
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from in_process import Forked
 import sensorium
 from sensorium import UserError
 from sensorium.storage.checkpoints import Checkpoint, Checkpoints
-from sensorium.storage.run import RunFolder
+from sensorium.storage.run import UNREPEATABLE, RunFolder
 from sensorium.storage.tensors import read_tensors
 from sensorium.training.game import Game
 
@@ -89,7 +89,8 @@ def test_an_environment_that_cannot_replay_starts_anew_and_says_so(tmp_path):
     arguments = toy("Endless-v0", "--cores=1", "--set=ppo.epochs=1")
     interrupt(arguments, tmp_path, signal.SIGTERM, start=Forked)
     finish(arguments, tmp_path, start=Forked)
-    assert "did not replay" in RunFolder(tmp_path).record().notes[0]
+    at_first, at_the_resume = RunFolder(tmp_path).record().notes
+    assert (at_first, "did not replay" in at_the_resume) == (UNREPEATABLE, True)
 
 
 def test_a_write_that_fails_costs_nothing_that_was_saved(tmp_path):

@@ -12,7 +12,7 @@ from sensorium.report.evidence import Evidence
 from sensorium.report.runs import MEND
 from sensorium.report.toml import toml_value
 from sensorium.report.wording import listed, plural
-from sensorium.storage.run import UNTRAINED
+from sensorium.storage.run import UNREPEATABLE, UNTRAINED
 from sensorium.storage.study import StudyFolder
 
 _FEWEST_CONFIRMING_SEEDS = 3
@@ -80,6 +80,8 @@ def provenance_warnings(evidence: Evidence) -> list[str]:
         warnings.append(f"Mixed versions: the runs differ in {listed(keys)}.")
     if untrained := sum(UNTRAINED in record.notes for record in records):
         warnings.append(f"Untrained: the budget of {plural(untrained, 'run')} ended before the first update.")
+    if unrepeatable := sum(UNREPEATABLE in record.notes for record in records):
+        warnings.append(f"Not repeatable: in {plural(unrepeatable, 'run')}, a seed does not replay its episode.")
     for status, why in _NOT_COUNTED.items():
         if left_out := sum(run.status == status for run in evidence.runs):
             warnings.append(f"Listed but not counted: {plural(left_out, 'run')} ({why}).")

@@ -19,6 +19,7 @@ Row = Mapping[str, float]
 IDENTITY = ("env", "input", "agent", "seed")
 RECORD = "run.json"
 UNTRAINED = "The budget ended before the first update, so the agent is untrained."
+UNREPEATABLE = "The environment does not replay an episode from its seed, so training or evaluating again can differ."
 CHECKPOINTS, CHECKPOINT_PARTS = "checkpoint-*.safetensors", "checkpoint.*.safetensors"
 _ADDED_SETTINGS: dict[str, dict[str, Any]] = {
     "doom": {"own_kills": False},

@@ -7,19 +7,19 @@ from pathlib import Path
 
 import filelock
 
-from sensorium.envs import own_code, pictures
+from sensorium.envs import own_code
 from sensorium.errors import UserError
 from sensorium.features.predicted import Predicted
 from sensorium.storage.checkpoints import Checkpoints
 from sensorium.storage.files import remove_partial_files, write_atomically
 from sensorium.storage.perception import PerceptionRecord
-from sensorium.storage.run import RunFolder, RunRecord
+from sensorium.storage.run import UNREPEATABLE, RunFolder, RunRecord
 from sensorium.system import machine
 from sensorium.system.cores import Seats
 from sensorium.training.channel import BusyError, Channel, Progress
 from sensorium.training.config import RunConfig
 from sensorium.training.continuity import check_same
-from sensorium.training.game import surviving
+from sensorium.training.first_look import first_look
 
 
 @dataclass(frozen=True)
@@ -75,10 +75,7 @@ class TrainJob:
 
             config = self._with_models(record, channel)
             if not self.folder.picture_file.exists():
-                picture, code = config.task.safely(lambda: _first_look(config))
-                self._check_code(code)
-                record.code |= code
-                write_atomically(self.folder.picture_file, picture)
+                self._take_first_look(config, record)
             return driver.train(self.folder, config, record, channel, seats)
 
     def note_failure(self, cause: str) -> None:
@@ -100,6 +97,15 @@ class TrainJob:
             yield
         finally:
             lock.release()
+
+    def _take_first_look(self, config: RunConfig, record: RunRecord) -> None:
+        look = config.task.safely(lambda: first_look(config))
+        self._check_code(look.code)
+        record.code |= look.code
+        if not look.repeats and UNREPEATABLE not in record.notes:
+            record.notes.append(UNREPEATABLE)
+        record.write(self.folder.record_file)  # First, since the picture marks this as done.
+        write_atomically(self.folder.picture_file, look.picture)
 
     def _check_code(self, digests: Mapping[str, str]) -> None:
         for name, digest in digests.items():
@@ -132,9 +138,3 @@ class TrainJob:
                     )
                 record.perception[name] = str(PerceptionRecord.of_model(file))
         return config.with_models_of(self.folder)
-
-
-def _first_look(config: RunConfig) -> tuple[bytes, dict[str, str]]:
-    """The run's picture, and the digests of the user's code, of which play may have imported more."""
-    panels = pictures.panels(config.task, surviving(lambda: pictures.moment(config.task)))
-    return pictures.png(pictures.arrange(panels)), own_code.digests(config.source, config.task)
