@@ -65,8 +65,8 @@ class Run:
             return {}
         apart = {*IDENTITY, "imports", "perception"}
         settings = dict(flatten({key: value for key, value in self.record.config.items() if key not in apart}))
-        if "network.padding" not in (*self.record.given, *self.record.swept):
-            settings.pop("network.padding", None)  # Its default goes with the release, and few inputs feel it.
+        for key in {"network.padding", "network.squash_outliers"} - {*self.record.given, *self.record.swept}:
+            settings.pop(key, None)  # Their defaults go with the release, and few inputs feel them.
         if self.record.task.map_sha256:
             settings["map_sha256"] = self.record.task.map_sha256
         return settings | self.disputed

@@ -23,7 +23,7 @@ UNREPEATABLE = "The environment does not replay an episode from its seed, so tra
 CHECKPOINTS, CHECKPOINT_PARTS = "checkpoint-*.safetensors", "checkpoint.*.safetensors"
 _ADDED_SETTINGS: dict[str, dict[str, Any]] = {
     "doom": {"own_kills": False},
-    "network": {"frames": 1, "stretch_tails": False, "initial_gain": 1.0, "padding": "zeros"},
+    "network": {"frames": 1, "stretch_tails": False, "initial_gain": 1.0, "padding": "zeros", "squash_outliers": False},
     "ppo": {"optimizer": "adam", "reward_clip": 0.0, "value_trace": None},
     "ga3c": {"optimizer": "adam", "reward_clip": 0.0, "normalise_returns": False, "balance": False},
 }
