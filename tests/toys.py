@@ -199,7 +199,6 @@ for kind in (
     Oracle,
     Corridor,
     Odd,
-    Rendered,
     Bandit,
     Lottery,
 ):

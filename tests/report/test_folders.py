@@ -216,8 +216,10 @@ def test_a_tree_counts_linked_runs_once_and_follows_no_link_out_to_its_surroundi
     assert not (tree / "tables/unfinished-runs.csv").exists()
 
 
-def test_a_linked_study_keeps_its_plan(study, tmp_path):
-    study.cell("gray", [200, 202, None])
+def test_a_linked_study_keeps_its_plan_and_its_own_links_lead_nowhere(study, tmp_path):
+    run = study.cell("gray", [200, 202, None])[0]
+    (other := Synthetic(tmp_path / "other")).cell("labels", [900])
+    (run.path / "previous").symlink_to(other.plan())
     (tree := tmp_path / "tree").mkdir()
     (tree / "link").symlink_to(study.plan())
     assert "2 of 3 runs finished" in build_report(tree).verdict
@@ -237,3 +239,11 @@ def test_a_run_that_cannot_be_read_is_not_called_missing(study, monkeypatch):
     for name in "stat", "open":
         monkeypatch.setattr(Path, name, refusing(getattr(Path, name)))
     assert "is damaged. [Errno 13] Permission denied" in build_report(study.plan()).verdict
+
+
+@pytest.mark.parametrize(("given", "second", "pooled"), [(False, True, True), (True, False, True), (True, True, False)])
+def test_a_default_that_goes_with_the_release_parts_runs_only_if_one_was_given_another(study, given, second, pooled):
+    key = "network.squash_outliers"
+    study.run("gray", 0, 200, settings={"network.hidden": 64})
+    study.run("gray", 1, 202, settings={"network.hidden": 64, key: second}, given=[key] * given)
+    assert ("gray, 201 " in build_report(study.plan()).verdict) == pooled

@@ -218,3 +218,18 @@ def test_a_study_that_is_under_way_goes_on_with_inputs_that_have_not_begun(plan,
     assert len(plan(**grid).done) == 1
     with pytest.raises(UserError, match="beyond map's range"):
         plan(**grid | {"inputs": ["gray", "map", "gray+map"]})
+
+
+def test_a_study_that_is_still_tuning_goes_on_although_a_new_one_is_refused(plan, monkeypatch):
+    tune = {"seeds": 1, "ppo.epochs": [1, 2]}
+    (first := plan(tune=tune)).write()
+    finish(Tuner(first).jobs[0], 1)
+    monkeypatch.setattr("sensorium.envs.doom.objection", lambda *_: "Not in this release.")
+    assert len(Tuner(plan(tune=tune)).jobs) == 2
+
+
+def test_a_default_that_goes_with_the_release_is_kept_for_learners_that_have_not_begun(plan):
+    [job] = (first := start(plan())).jobs(first.configs)
+    del (record := job.folder.record()).config["network"]["squash_outliers"]
+    record.write(job.folder.record_file)
+    assert [config.network.squash_outliers for config in plan(agents=["ppo", "a2c"]).configs] == [False, False]

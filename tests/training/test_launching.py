@@ -73,7 +73,13 @@ def test_a_launcher_with_a_head_start_catches_up_with_its_command(tmp_path, monk
         assert run_with_display([Where()], 1, quiet=True)[0].result == (tmp_path, "7")
 
 
-def test_no_process_that_makes_a_users_environment_forks_afterwards(tmp_path):
-    run = "--env toys:Rendered-v0 --steps 20 --set ppo.envs=2 --set evaluation.episodes=2 --set evaluation.every=20"
-    result = command("train", *run.split(), "--out", tmp_path)
+def test_no_process_that_makes_a_users_environment_forks_afterwards_and_all_share_its_imports(tmp_path):
+    (tmp_path / "late.py").write_text("import os\nprint(os.getppid(), file=open('imported', 'a'), flush=True)\n")
+    (tmp_path / "task.py").write_text(
+        "import gymnasium, toys\ndef make():\n    import late\n    return toys.Rendered()\n"
+        "gymnasium.register('Late-v0', make, max_episode_steps=5)\n"
+    )
+    run = "--env Late-v0 --set imports=task.py --steps 20 --set ppo.envs=2 --set evaluation.episodes=2"
+    result = command("train", *run.split(), "--out", "run", cwd=tmp_path)
     assert "Score 5." in result.stdout, result.stderr
+    assert len((tmp_path / "imported").read_text().split()) == 3  # The command, the worker's first fork, the worker.

@@ -12,7 +12,7 @@ from sensorium.doom.scenarios import Scenario
 from sensorium.envs import atari, imports, registration
 from sensorium.envs.doom import doom_task
 from sensorium.envs.gym import gym_task
-from sensorium.envs.own_modules import own_file_of, root_of
+from sensorium.envs.own_modules import apart_but_for_imports, own_file_of, root_of
 from sensorium.envs.task import Task
 from sensorium.errors import UserError, unknown
 from sensorium.features.base import Feature
@@ -20,7 +20,6 @@ from sensorium.features.inputs import Input, parse_input
 from sensorium.features.known import known_features
 from sensorium.features.predicted import Predicted
 from sensorium.storage.perception import PerceptionRecord
-from sensorium.system.crew import apart
 
 DEFAULT_DOOM_INPUT = "gray"
 _MODULE = "module "
@@ -78,7 +77,7 @@ class Source:
     def task(self, text: str | None) -> Task:
         self.run_imports()
         if not self.is_doom:
-            task = apart(lambda: gym_task(self.env, text))
+            task = apart_but_for_imports(lambda: gym_task(self.env, text))
             imports.watch()  # Making it may have imported more.
             if self.registered_as:
                 self.registered_as.check(self.env)

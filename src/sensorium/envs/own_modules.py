@@ -1,12 +1,17 @@
 """Telling the user's own modules from installed ones."""
 
 import functools
+import importlib
 import importlib.metadata
 import os
 import re
 import sys
 import sysconfig
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+
+from sensorium.system.crew import apart
 
 _NOT_THE_USERS = (sysconfig.get_path("stdlib") + os.sep, str(Path(__file__).parents[1]) + os.sep)
 
@@ -14,6 +19,15 @@ _NOT_THE_USERS = (sysconfig.get_path("stdlib") + os.sep, str(Path(__file__).pare
 def own_modules() -> dict[str, Path]:
     """What this process has imported, apart from its script and all that is installed."""
     return {name: file for name in _own_among(tuple(sys.modules)) if (file := own_file_of(name))}
+
+
+def apart_but_for_imports[T](play: Callable[[], T]) -> T:
+    """The user's modules that it imports come to this process too, so that all of a run's forks share one copy."""
+    result, modules = apart(lambda: (play(), list(own_modules())))
+    for name in modules:
+        with suppress(ImportError):  # The user's code found it by a way of its own, and will again.
+            importlib.import_module(name)
+    return result
 
 
 @functools.lru_cache(maxsize=1)

@@ -8,11 +8,11 @@ from typing import Any
 import gymnasium
 from gymnasium import spaces
 
+from sensorium.envs.own_modules import apart_but_for_imports
 from sensorium.features.inputs import Input
 from sensorium.layout import Arrays, Layout
 from sensorium.mdp import Model
 from sensorium.storage.run import TaskFacts
-from sensorium.system.crew import apart
 
 Env = gymnasium.Env[Arrays, Any]
 
@@ -49,7 +49,7 @@ class Task:
 
     def safely[T](self, play: Callable[[], T]) -> T:
         """Play in a way that leaves a run's process fit to fork."""
-        return apart(play) if self.foreign else play()
+        return apart_but_for_imports(play) if self.foreign else play()
 
     @property
     def visual(self) -> bool:

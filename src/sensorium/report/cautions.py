@@ -82,6 +82,8 @@ def provenance_warnings(evidence: Evidence) -> list[str]:
         warnings.append(f"Untrained: the budget of {plural(untrained, 'run')} ended before the first update.")
     if unrepeatable := sum(UNREPEATABLE in record.notes for record in records):
         warnings.append(f"Not repeatable: in {plural(unrepeatable, 'run')}, a seed does not replay its episode.")
+    if evidence.closed:
+        warnings.append(f"Not searched for runs, for lack of permission: {listed(evidence.closed)}.")
     for status, why in _NOT_COUNTED.items():
         if left_out := sum(run.status == status for run in evidence.runs):
             warnings.append(f"Listed but not counted: {plural(left_out, 'run')} ({why}).")

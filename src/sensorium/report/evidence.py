@@ -1,12 +1,13 @@
 """Everything that a report is made from, read from a study, a tree of runs or one run."""
 
+import os
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from sensorium.errors import UserError
 from sensorium.report.runs import Run, read_run
-from sensorium.storage.files import folders_with
 from sensorium.storage.run import RunFolder
 from sensorium.storage.study import Compare, PlannedRun, StudyFolder, StudyRecord, Tuning
 
@@ -24,6 +25,8 @@ class Evidence:
     studies: list[Found]
     runs: list[Run]
     tuning: Tuning = field(default_factory=Tuning)
+    closed: Sequence[str] = ()
+    """Folders that cannot be read, and that no plan names."""
 
     @property
     def study(self) -> StudyRecord | None:
@@ -58,21 +61,31 @@ def read_evidence(path: Path) -> Evidence:
     runs = [_furthest(plan, homes, path) for plan, homes in planned]
     copies = {(home / plan.folder).resolve() for plan, homes in planned for home in homes}
     claimed = [path] if len(studies) == 1 else [home for study in studies for home in study.homes]
+    closed = []
     for found in folder.run_folders():
-        if found.path.resolve() not in copies:
+        if found.path.resolve() in copies:
+            continue
+        if not os.access(found.path, os.R_OK | os.X_OK):
+            closed.append(found.path.relative_to(path).as_posix())
+        else:
             runs.append(run := read_run(found, found.path.relative_to(path).as_posix(), None))
             if any(map(found.path.is_relative_to, claimed)):
                 run.notes.insert(0, f"It is {run.status}, and does not count.")
                 run.status = "not in the plan"
     _mark_disputes(runs)
+    given = {key for run in runs if run.record for key in (*run.record.given, *run.record.swept)}
+    for run in runs:
+        run.overlooked -= given
     if len(studies) == 1:
         files = [file for home in studies[0].homes if (file := StudyFolder(home).tuning_file).is_file()]
-        return Evidence(path, studies, runs, Tuning.read(files[0]) if files else Tuning())
+        return Evidence(path, studies, runs, Tuning.read(files[0]) if files else Tuning(), closed)
     if not any(run.plan for run in runs):
         reason = f"{runs[0].folder.path}: {runs[0].notes[-1]}" if runs else "It has no study.json and no run.json."
+        reason = f"{path / closed[0]} cannot be read." if closed else reason
         raise UserError(f"{path} holds no study and no run to report on. {reason}")
     _mark_duplicates(runs)
-    return Evidence(path, studies, runs, Tuning.read(folder.tuning_file) if folder.tuning_file.is_file() else Tuning())
+    tuning = Tuning.read(folder.tuning_file) if folder.tuning_file.is_file() else Tuning()
+    return Evidence(path, studies, runs, tuning, closed)
 
 
 def _studies_in(folder: StudyFolder) -> list[Found]:
@@ -80,7 +93,7 @@ def _studies_in(folder: StudyFolder) -> list[Found]:
     if record := folder.record():
         return [Found(record, [folder.path])]
     studies: list[Found] = []
-    for home in folders_with(folder.record_file.name, folder.path):
+    for home in folder.folders_with(folder.record_file.name):
         if record := StudyFolder(home).record():
             same = next((s for s in studies if (s.record.spec, s.record.runs) == (record.spec, record.runs)), None)
             if same is None:

@@ -11,7 +11,7 @@ import numpy as np
 from sensorium.errors import UserError
 from sensorium.report.statistics import Estimate, Floats, mean
 from sensorium.settings import flatten
-from sensorium.storage.run import IDENTITY, Columns, RunFolder, RunRecord, TransferRecord
+from sensorium.storage.run import BY_RELEASE, IDENTITY, Columns, RunFolder, RunRecord, TransferRecord
 from sensorium.storage.study import PlannedRun
 
 Status = Literal["done", "unfinished", "failed", "missing", "damaged", "duplicate", "not in the plan"]
@@ -38,6 +38,8 @@ class Run:
     transfers: list[TransferRecord] = field(default_factory=list)
     disputed: dict[str, str] = field(default_factory=dict)
     """Those of its `sources` of which another run on its environment has another version."""
+    overlooked: frozenset[str] = BY_RELEASE
+    """Those that no run of the report was given."""
 
     @property
     def scored(self) -> bool:
@@ -65,8 +67,8 @@ class Run:
             return {}
         apart = {*IDENTITY, "imports", "perception"}
         settings = dict(flatten({key: value for key, value in self.record.config.items() if key not in apart}))
-        for key in {"network.padding", "network.squash_outliers"} - {*self.record.given, *self.record.swept}:
-            settings.pop(key, None)  # Their defaults go with the release, and few inputs feel them.
+        for key in self.overlooked:
+            settings.pop(key, None)
         if self.record.task.map_sha256:
             settings["map_sha256"] = self.record.task.map_sha256
         return settings | self.disputed

@@ -44,32 +44,6 @@ def check_unclaimed(files: Iterable[Path]) -> None:
             raise UserError(f"{file.parent} already has a {file.name}, which would be overwritten. Use a new folder.")
 
 
-def folders_with(name: str, top: Path, follow_links: bool = True) -> list[Path]:
-    """At any depth, apart from hidden ones. One that cannot be read may hold the file, and counts too.
-
-    A folder is found once, and by a link only if there is no other way to it.
-    """
-    found, starts, above = list[Path](), [top], set(top.resolve().parents)
-    seen: set[Path] = set()
-
-    def unreadable(error: OSError) -> None:
-        if isinstance(error, PermissionError):
-            found.append(Path(error.filename))
-
-    for start in starts:
-        for folder, inner, files in start.walk(on_error=unreadable):
-            if (real := folder.resolve()) in seen or real in above:
-                inner.clear()
-                continue
-            seen.add(real)
-            found += [folder] * (name in files)
-            inner[:] = [part for part in inner if not part.startswith(".")]
-            # The walk lists a link to a folder as a file.
-            others = (folder / part for part in sorted(files) if follow_links and not part.startswith("."))
-            starts += filter(Path.is_dir, others)
-    return sorted(found)
-
-
 def slug(text: str) -> str:
     """A file name for any text. Different texts get different names, also where the file system ignores case."""
     plain = re.sub(r"[^a-z0-9_+=,.-]+", "-", text.lower()).strip(".-")[:80]

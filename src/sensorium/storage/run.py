@@ -28,6 +28,8 @@ _ADDED_SETTINGS: dict[str, dict[str, Any]] = {
     "ga3c": {"optimizer": "adam", "reward_clip": 0.0, "normalise_returns": False, "balance": False},
 }
 """What a run behaved by that was stored before these settings existed."""
+BY_RELEASE = frozenset({"network.padding", "network.squash_outliers"})
+"""Their defaults go with the release, whatever the task and the learner, and few inputs feel them."""
 
 
 class TaskFacts(BaseModel):

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from sensorium.settings import Settings, override
-from sensorium.storage.files import Record, folders_with
-from sensorium.storage.run import RunFolder
+from sensorium.storage.files import Record
+from sensorium.storage.run import RECORD, RunFolder
 
 
 class Compare(Settings):
@@ -94,5 +94,31 @@ class StudyFolder:
 
     def run_folders(self) -> list[RunFolder]:
         """Every run that has started, at any depth. The folder may itself be one run."""
-        # A study's plan leads to its runs, and its other links may lead to anything.
-        return list(map(RunFolder, folders_with("run.json", self.path, follow_links=not self.record_file.exists())))
+        return list(map(RunFolder, self.folders_with(RECORD)))
+
+    def folders_with(self, name: str) -> list[Path]:
+        """At any depth, apart from hidden ones. One that cannot be read may hold the file, and counts too.
+
+        A folder is found once, and by a link only if there is no other way to it. Links within a study or a run may
+        lead to anything, and are not followed.
+        """
+        found, starts, above = list[Path](), [self.path], set(self.path.resolve().parents)
+        seen, within = set[Path](), set[Path]()
+
+        def unreadable(error: OSError) -> None:
+            if isinstance(error, PermissionError):
+                found.append(Path(error.filename))
+
+        for start in starts:
+            for folder, inner, files in start.walk(on_error=unreadable):
+                if (real := folder.resolve()) in seen or real in above:
+                    inner.clear()
+                    continue
+                seen.add(real)
+                found += [folder] * (name in files)
+                inner[:] = [part for part in inner if not part.startswith(".")]
+                if folder.parent in within or RECORD in files or self.record_file.name in files:
+                    within.add(folder)
+                else:  # The walk lists a link to a folder as a file.
+                    starts += filter(Path.is_dir, (folder / part for part in sorted(files) if not part.startswith(".")))
+        return sorted(found)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from sensorium.settings import Table, flatten
-from sensorium.storage.run import RunRecord
+from sensorium.storage.run import BY_RELEASE, RunRecord
 from sensorium.training.continuity import kept_settings
 from sensorium.training.defaults import followers
 
@@ -22,10 +22,12 @@ class Kept:
         }
         self._followed: dict[tuple[str, ...], Any] = {}
         self._tables: dict[tuple[str, ...], Table] = {}
+        self._everywhere: Table = {}
         unlike = {*never, *followers("steps")}
         for record, left_out in [*((other, unlike) for other in others), *((own, never) for own in records)]:
             recipe = record.config["env"], record.config["agent"]
             table = {key: value for key, value in kept_settings(record).items() if key not in left_out}
+            self._everywhere |= {key: table[key] for key in BY_RELEASE & table.keys()}
             values = dict(flatten(record.config))
             self._tables[_key(recipe, self._leaders, values)] = table
             self._tables[recipe] = {key: value for key, value in table.items() if key not in self._following}
@@ -36,7 +38,7 @@ class Kept:
         places = {key: _key((env, agent, key), leaders, values) for key, leaders in self._following.items()}
         followed = {key: self._followed[place] for key, place in places.items() if place in self._followed}
         alike = self._tables.get(_key((env, agent), self._leaders, values))
-        return alike or self._tables.get((env, agent), {}) | followed
+        return self._everywhere | (alike or self._tables.get((env, agent), {}) | followed)
 
 
 def _key(start: tuple[str, ...], axes: Iterable[str], values: Mapping[str, Any]) -> tuple[str, ...]:

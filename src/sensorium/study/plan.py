@@ -57,9 +57,9 @@ class Plan:
         self.configs = [self.config(cell, combinations(spec.tune, cell.agent)[0]) for cell in self.grid.cells]
         by_env = {config.run.env: config for config in self.configs}
         self._code = {env: own_code.digests(config.source, config.task) for env, config in by_env.items()}
-        begun = {(record.config["env"], record.config["input"]) for record in started.values()}
+        begun = {(record.config["env"], record.config["input"]) for record in (started | tuning).values()}
         # What an earlier release accepted for a study that is under way must still be finished.
-        accepted = {PurePosixPath(run.folder).parent for run in earlier.runs} if earlier and started else set()
+        accepted = {PurePosixPath(run.folder).parent for run in earlier.runs} if earlier and begun else set()
         for cell, config in zip(self.grid.cells, self.configs, strict=True):
             check_size(config, cluster)
             if (config.run.env, config.run.input) not in begun and RUNS / cell.folder not in accepted:
