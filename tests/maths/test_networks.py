@@ -164,18 +164,9 @@ def test_a_trace_of_noise_leaves_a_vectors_scale_alone(frames):
     assert factors == pytest.approx([40] * 3)
 
 
-@pytest.mark.parametrize(
-    ("settings", "far"), [({}, 17.5909), ({"squash_outliers": False}, 1000), ({"normalise_inputs": False}, 1000)]
-)
-def test_only_what_lies_over_ten_deviations_away_is_squashed(settings, far):
-    network = network_for({"state": Slot("vector", spaces.Box(-np.inf, np.inf, (4,)))}, **settings)
-    assert network.scales[0](torch.tensor([-1000, -10, 3, 1000.0])).tolist() == pytest.approx([-far, -10, 3, far], 1e-5)
-
-
 def test_without_calibration_bytes_are_divided_by_255_in_a_vector_too():
     layout = {"ram": Slot("vector", spaces.Box(0, 255, (2,))), "other": Slot("vector", spaces.Box(-5, 5, (2,)))}
-    scales = network_for(layout, normalise_inputs=False).scales
-    assert [scale(torch.full((2,), 255.0)).tolist() for scale in scales] == [[1, 1], [255, 255]]
+    assert [scale(torch.full((2,), 255.0)).tolist() for scale in network_for(layout).scales] == [[1, 1], [255, 255]]
 
 
 def test_features_for_training_only_never_reach_the_policy():

@@ -241,9 +241,9 @@ def test_a_run_that_cannot_be_read_is_not_called_missing(study, monkeypatch):
     assert "is damaged. [Errno 13] Permission denied" in build_report(study.plan()).verdict
 
 
-@pytest.mark.parametrize(("given", "second", "pooled"), [(False, True, True), (True, False, True), (True, True, False)])
+@pytest.mark.parametrize(("given", "second", "pooled"), [(0, "mean", True), (1, "zeros", True), (1, "mean", False)])
 def test_a_default_that_goes_with_the_release_parts_runs_only_if_one_was_given_another(study, given, second, pooled):
-    key = "network.squash_outliers"
+    key = "network.padding"
     study.run("gray", 0, 200, settings={"network.hidden": 64})
     study.run("gray", 1, 202, settings={"network.hidden": 64, key: second}, given=[key] * given)
     assert ("gray, 201 " in build_report(study.plan()).verdict) == pooled

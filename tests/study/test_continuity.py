@@ -230,6 +230,6 @@ def test_a_study_that_is_still_tuning_goes_on_although_a_new_one_is_refused(plan
 
 def test_a_default_that_goes_with_the_release_is_kept_for_learners_that_have_not_begun(plan):
     [job] = (first := start(plan())).jobs(first.configs)
-    del (record := job.folder.record()).config["network"]["squash_outliers"]
+    del (record := job.folder.record()).config["network"]["padding"]
     record.write(job.folder.record_file)
-    assert [config.network.squash_outliers for config in plan(agents=["ppo", "a2c"]).configs] == [False, False]
+    assert [config.network.padding for config in plan(agents=["ppo", "a2c"]).configs] == ["zeros"] * 2

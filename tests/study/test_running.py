@@ -126,7 +126,7 @@ def test_tuning_chooses_on_other_seeds_than_it_reports(tmp_path):
     sensorium.run_study(
         spec | {"tune": {"seeds": 1, "steps": "12k", "ppo.learning_rate": [0, 3e-3]}}, tmp_path, quiet=True
     )
-    runs = [run.record().config for run in StudyFolder(tmp_path).run_folders()]
+    runs = [run.record().config for part in (".tuning", ".") for run in StudyFolder(tmp_path / part).run_folders()]
     assert [(run["seed"], run["steps"], run["ppo"]["learning_rate"]) for run in runs] == [
         (1_000_000, 12_000, 0),
         (1_000_000, 12_000, 3e-3),
@@ -252,7 +252,7 @@ def test_a_noise_sweep_also_scores_the_clean_agents_on_the_noise(tmp_path):
     assert json.loads(transfer.read_text())["trained_with"] == {"hint.noise": 0}
     assert json.loads((transfer.parents[1] / "run.json").read_text())["config"]["input"] == "hint:delay=1"
     page = (tmp_path / "report.html").read_text().lower()
-    assert "trained clean" in page
+    assert "trained without this noise" in page  # But with a delay.
     assert "standard deviation of gaussian noise" in page
     assert "hint.delay: steps by which it arrives late" in page
 

@@ -33,8 +33,7 @@ class Network(nn.Module):
     def __init__(self, layout: Layout, distribution: Distribution, settings: NetworkSettings, seed: int = 0) -> None:
         super().__init__()
         self.settings, self.distribution = settings, distribution
-        squash = settings.squash_outliers and settings.normalise_inputs
-        self._scales = {key: Scale(slot, squash) for key, slot in stacked(layout, settings.frames).items()}
+        self._scales = {key: Scale(slot) for key, slot in stacked(layout, settings.frames).items()}
         self.scales = nn.ModuleList(self._scales.values())
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seeds.integer(seed, seeds.Stream.WEIGHTS))

@@ -21,10 +21,9 @@ class Scale(nn.Module):
     mean: Tensor
     factor: Tensor
 
-    def __init__(self, slot: Slot, squash_outliers: bool = False) -> None:
+    def __init__(self, slot: Slot) -> None:
         super().__init__()
         self.slot = slot
-        self._squashes = squash_outliers and slot.kind in ("vector", "set") and not slot.binary
         shape = (slot.shape[0], 1, 1) if slot.kind == "image" else slot.shape[-1:]
         self.is_bytes = slot.kind == "image" and slot.dtype == np.uint8
         self.register_buffer("mean", torch.zeros(shape))
@@ -60,12 +59,7 @@ class Scale(nn.Module):
         self.factor.copy_(torch.from_numpy(1 / size).view_as(self.factor))
 
     def forward(self, values: Tensor) -> Tensor:
-        scaled = (values - self.mean).mul_(self.factor)
-        if not self._squashes:
-            return scaled
-        # What only skilled play moves can lie hundreds of deviations away, and would drown all else.
-        usual = scaled.clamp(-_LIMIT, _LIMIT)
-        return scaled.sub_(usual).asinh_().add_(usual)
+        return (values - self.mean).mul_(self.factor)
 
 
 class TailStretch(nn.Module):

@@ -47,8 +47,6 @@ class NetworkSettings(Settings):
     separate_critic: bool = False
     normalise_inputs: bool = True
     """By the mean and deviation of each channel in random play. Otherwise images are divided by 255."""
-    squash_outliers: bool = True
-    """Of normalised vectors and sets."""
     stretch_tails: bool | None = None
     """Of normalised images; by default as the preset has it."""
     padding: Literal["mean", "zeros"] = "mean"

@@ -23,13 +23,13 @@ UNREPEATABLE = "The environment does not replay an episode from its seed, so tra
 CHECKPOINTS, CHECKPOINT_PARTS = "checkpoint-*.safetensors", "checkpoint.*.safetensors"
 _ADDED_SETTINGS: dict[str, dict[str, Any]] = {
     "doom": {"own_kills": False},
-    "network": {"frames": 1, "stretch_tails": False, "initial_gain": 1.0, "padding": "zeros", "squash_outliers": False},
+    "network": {"frames": 1, "stretch_tails": False, "initial_gain": 1.0, "padding": "zeros"},
     "ppo": {"optimizer": "adam", "reward_clip": 0.0, "value_trace": None},
     "ga3c": {"optimizer": "adam", "reward_clip": 0.0, "normalise_returns": False, "balance": False},
 }
 """What a run behaved by that was stored before these settings existed."""
-BY_RELEASE = frozenset({"network.padding", "network.squash_outliers"})
-"""Their defaults go with the release, whatever the task and the learner, and few inputs feel them."""
+BY_RELEASE = frozenset({"network.padding"})
+"""Settings whose defaults go with the release, whatever the task and the learner, and that few inputs feel."""
 
 
 class TaskFacts(BaseModel):
